@@ -1,0 +1,42 @@
+// Bundles the command, installing dependencies first so that a fresh clone needs no other step.
+import { execFileSync } from 'node:child_process';
+import { chmodSync, renameSync, statSync } from 'node:fs';
+
+process.chdir(import.meta.dirname);
+
+const modified = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+const outdated = modified('node_modules/.package-lock.json') < modified('package-lock.json');
+if (outdated && !process.argv.includes('--no-install')) {
+  execFileSync('npm', ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund'], {
+    stdio: ['ignore', 2, 2],
+  });
+}
+
+const { build } = await import('esbuild');
+
+async function bundle(entry, outfile) {
+  // Written aside and renamed, so that a process starting meanwhile never reads half a file.
+  const draft = `${outfile}.${process.pid}`;
+  await build({
+    entryPoints: [entry],
+    outfile: draft,
+    bundle: true,
+    platform: 'node',
+    target: 'node20.19',
+    format: 'esm',
+    // V8 keeps the source text in memory. Names stay, for stack traces and profiles.
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 200,
+    banner: {
+      js: `#!/usr/bin/env node
+import { createRequire as createBundleRequire } from 'node:module';
+const require = createBundleRequire(import.meta.url);`,
+    },
+  });
+  chmodSync(draft, 0o755);
+  renameSync(draft, outfile);
+}
+
+await bundle('src/cli/main.ts', 'dist/csv-sync.js');
+if (process.argv.includes('--bench')) await bundle('bench/main.ts', 'dist/bench.js');

@@ -1,0 +1,91 @@
+import type { Option } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { Client, type ClientOptions } from '../kube/client.ts';
+import { formatDuration } from '../kube/duration.ts';
+import {
+  loadConnection,
+  SERVICE_ACCOUNT_DIR,
+  type Connection,
+  type ConnectionOptions,
+} from '../kube/kubeconfig.ts';
+import { FIELD_MANAGER } from '../olm/names.ts';
+import { duration, text, valued } from './flags.ts';
+
+export const VERSION = manifest.version;
+
+export interface ConnectionFlags extends ConnectionOptions {
+  requestTimeout: number;
+}
+
+export function connectionOptions(): Option[] {
+  return [
+    valued('--kubeconfig <path>', 'kubeconfig file (default: KUBECONFIG, in-cluster, ~/.kube/config)', text),
+    valued('--context <name>', 'kubeconfig context (default: its current one)', text),
+    valued(
+      '--service-account-dir <path>',
+      'where a pod has its token, ca.crt and namespace',
+      text,
+      SERVICE_ACCOUNT_DIR,
+    ),
+    valued(
+      '--request-timeout <duration>',
+      'longest wait for an answer to one request',
+      duration('100ms'),
+      '30s',
+    ),
+  ].map((option) => option.helpGroup('Connection:'));
+}
+
+export function connect(
+  flags: ConnectionFlags,
+  options: Pick<ClientOptions, 'qps' | 'onResponse'> = {},
+): { client: Client; connection: Connection } {
+  const connection = loadConnection(flags);
+  const userAgent = `${FIELD_MANAGER}/${VERSION}`;
+  return {
+    connection,
+    client: new Client(connection, { ...options, userAgent, timeoutMs: flags.requestTimeout }),
+  };
+}
+
+export function timeoutOption(fallback: string): Option {
+  return valued('--timeout <duration>', 'give up after this long in all', duration('1ms'), fallback);
+}
+
+/** Runs work under a signal that SIGINT, SIGTERM and the timeout abort. A second signal ends the process. */
+export async function interruptible<T>(
+  timeoutMs: number | undefined,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const aborter = new AbortController();
+  const signals = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+  let firstAt: number | undefined;
+  const interrupt = (signal: NodeJS.Signals): void => {
+    // npm passes on the Ctrl-C that the terminal has sent to us as well.
+    if (performance.now() - (firstAt ??= performance.now()) > 1000) process.exit(1);
+    aborter.abort(new Error(`stopped by ${signal}`));
+  };
+  const expire = (ms: number): void =>
+    aborter.abort(new Error(`timed out after ${formatDuration(ms)} (--timeout)`));
+  const timer = timeoutMs === undefined ? undefined : setTimeout(expire, timeoutMs, timeoutMs);
+  for (const signal of signals) process.on(signal, interrupt);
+  try {
+    return await work(aborter.signal);
+  } finally {
+    clearTimeout(timer);
+    for (const signal of signals) process.off(signal, interrupt);
+  }
+}
+
+/** The frame of a one-shot command: it connects, works under `--timeout`, and sets the exit code. */
+export async function oneShot(
+  flags: ConnectionFlags & { timeout: number },
+  work: (client: Client, signal: AbortSignal, connection: Connection) => Promise<number>,
+): Promise<void> {
+  const { client, connection } = connect(flags);
+  try {
+    process.exitCode = await interruptible(flags.timeout, (signal) => work(client, signal, connection));
+  } finally {
+    client.close();
+  }
+}

@@ -1,0 +1,195 @@
+import { randomUUID } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
+import type { Server } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { hostname } from 'node:os';
+import type { Logger } from 'pino';
+import type { Client } from '../kube/client.ts';
+import { Elector, type ElectionNotice } from '../kube/elector.ts';
+import { ConfigError, messageOf } from '../kube/errors.ts';
+import { apiLeaseLock } from '../kube/lease.ts';
+import { backoff, sleep } from '../kube/timing.ts';
+import type { Slot } from '../olm/types.ts';
+import { Controller } from '../sync/controller.ts';
+import { preflight } from '../sync/preflight.ts';
+import { probe, serve, type BindAddress, type Routes } from '../telemetry/endpoints.ts';
+import { Journal } from '../telemetry/journal.ts';
+import type { LogOptions } from '../telemetry/logger.ts';
+import { Metrics } from '../telemetry/metrics.ts';
+import { connect, VERSION, type ConnectionFlags } from './connect.ts';
+import { leaseFrom, type ElectionFlags } from './election-flags.ts';
+import { UsageError } from './flags.ts';
+import { policyFrom, type PolicyFlags } from './policy-flags.ts';
+
+export interface RunFlags extends ConnectionFlags, PolicyFlags, ElectionFlags, LogOptions {
+  concurrency: number;
+  qps: number;
+  resync: number;
+  watchTimeout: number;
+  dryRun?: boolean;
+  metricsBindAddress: BindAddress | false;
+  healthProbeBindAddress: BindAddress | false;
+}
+
+interface Listener {
+  address: BindAddress;
+  routes: Routes;
+}
+
+/** Wires the controller to its client, elector, logs, metrics and probes, and orders start-up and shutdown. */
+export class Daemon {
+  readonly #client: Client;
+  readonly #controller: Controller;
+  readonly #metrics: Metrics | undefined;
+  readonly #lease: Slot | undefined;
+  readonly #elector: Elector | undefined;
+  readonly #servers: Server[] = [];
+  #blocked: string | undefined = 'the start-up checks have not run yet';
+
+  constructor(
+    private readonly flags: RunFlags,
+    private readonly log: Logger,
+  ) {
+    const { dryRun = false } = flags;
+    const policy = policyFrom(flags);
+    const metrics = (this.#metrics = flags.metricsBindAddress ? new Metrics(dryRun) : undefined);
+    const { client, connection } = connect(flags, {
+      qps: flags.qps,
+      onResponse: metrics?.request.bind(metrics),
+    });
+    this.#client = client;
+    // A dry run must not take the lease from a controller that would use it.
+    this.#lease = dryRun ? undefined : leaseFrom(flags, connection);
+    this.#elector = this.#lease && this.#electorFor(this.#lease);
+    const journal = new Journal(log, dryRun, (primary) => this.#controller.queue?.laneSize(primary) ?? 0);
+    this.#controller = new Controller({
+      client,
+      policy,
+      dryRun,
+      concurrency: flags.concurrency,
+      resyncMs: flags.resync,
+      watchTimeoutMs: flags.watchTimeout,
+      isLeader: () => this.#elector?.leading ?? true,
+      notify: (notice) => {
+        journal.record(notice);
+        metrics?.record(notice);
+      },
+    });
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    setMaxListeners(0, signal);
+    try {
+      // A file that is wrong stays wrong, but a plugin that fails may work a moment later.
+      await this.#client.authenticate(signal).catch((error: unknown) => {
+        if (error instanceof ConfigError) throw error;
+      });
+      await this.#listen();
+      this.log.info(
+        { version: VERSION, server: this.#client.server.origin, dryRun: this.flags.dryRun },
+        'starting',
+      );
+      if (await this.#awaitPreflight(signal)) await this.#control(signal);
+      this.log.info('stopped');
+    } finally {
+      for (const server of this.#servers) server.close().closeAllConnections();
+      this.#client.close();
+    }
+  }
+
+  /** The lease is renewed until the last write has ended, and only then released. */
+  async #control(signal: AbortSignal): Promise<void> {
+    const drained = new AbortController();
+    const controlling = this.#controller.run(signal).finally(() => drained.abort());
+    // A replica that cannot see the cluster must not keep the lease from one that can.
+    const electing = this.#controller.cache.whenSynced(signal).then((synced) => {
+      if (!synced) return undefined;
+      this.log.info('caches are synced');
+      return this.#elector?.run(drained.signal);
+    });
+    await Promise.all([controlling, electing]);
+  }
+
+  async #awaitPreflight(signal: AbortSignal): Promise<boolean> {
+    const needs = { write: !this.flags.dryRun, lease: this.#lease };
+    let said: string[] = [];
+    for (let failures = 1; !signal.aborted; failures++) {
+      const problems = await preflight(this.#client, needs, signal).catch((error: unknown) =>
+        signal.aborted ? ['stopping'] : [`cannot use the API server: ${messageOf(error)}`],
+      );
+      this.#blocked = problems[0];
+      if (problems.length === 0) return true;
+      for (const problem of problems) {
+        if (!said.includes(problem) && problem !== 'stopping')
+          this.log.error('%s (waiting for this to be put right)', problem);
+      }
+      said = problems;
+      await sleep(backoff(failures, 250, 5000), signal);
+    }
+    return false;
+  }
+
+  #electorFor({ namespace, name }: Slot): Elector {
+    const identity = `${hostname()}_${randomUUID()}`;
+    const messages = {
+      elected: 'leading',
+      lost: 'lost the lease; standing by',
+      released: 'releasing the lease',
+    };
+    let lastFailure: string | undefined;
+    const onNotice = (notice: ElectionNotice): void => {
+      const failure = notice.kind === 'failed' ? messageOf(notice.error) : undefined;
+      if (notice.kind === 'following') this.log.info({ leader: notice.leader }, 'standing by');
+      else if (notice.kind !== 'failed')
+        this.log[notice.kind === 'lost' ? 'warn' : 'info']({ identity }, messages[notice.kind]);
+      else if (failure !== lastFailure)
+        this.log.warn({ error: failure }, 'cannot read or write the lease; retrying');
+      lastFailure = failure;
+      this.#controller.leadershipChanged();
+    };
+    return new Elector({
+      lock: apiLeaseLock(this.#client, namespace, name),
+      identity,
+      leaseMs: this.flags.leaderElectLeaseDuration,
+      renewDeadlineMs: this.flags.leaderElectRenewDeadline,
+      retryMs: this.flags.leaderElectRetryPeriod,
+      onNotice,
+    });
+  }
+
+  async #listen(): Promise<void> {
+    const { metricsBindAddress, healthProbeBindAddress, leaderElectionId: name } = this.flags;
+    const [controller, metrics] = [this.#controller, this.#metrics];
+    // Both flags may name one address.
+    const listeners = new Map<string, Listener>();
+    const routesAt = (address: BindAddress): Routes => {
+      const key = `${address.host ?? ''}:${address.port}`;
+      const listener: Listener = listeners.get(key) ?? { address, routes: new Map() };
+      listeners.set(key, listener);
+      return listener.routes;
+    };
+    if (metrics && metricsBindAddress) {
+      routesAt(metricsBindAddress).set('/metrics', async () => {
+        const leading = this.#elector?.leading ?? true;
+        return {
+          code: 200,
+          contentType: metrics.contentType,
+          body: await metrics.scrape(controller, { name, leading }),
+        };
+      });
+    }
+    if (healthProbeBindAddress) {
+      routesAt(healthProbeBindAddress)
+        .set('/healthz', () => probe(this.#blocked ? undefined : controller.whyStuck()))
+        .set('/readyz', () => probe(this.#blocked ?? controller.whyNotReady()));
+    }
+    for (const [key, { address, routes }] of listeners) {
+      const server = await serve(address, routes).catch((error: unknown) => {
+        throw new UsageError(`cannot listen on ${key}: ${messageOf(error)}`);
+      });
+      this.#servers.push(server);
+      const bound = server.address() as AddressInfo;
+      this.log.info({ address: `${bound.address}:${bound.port}`, paths: [...routes.keys()] }, 'listening');
+    }
+  }
+}

@@ -1,0 +1,64 @@
+import type { Option } from 'commander';
+import type { Connection } from '../kube/kubeconfig.ts';
+import type { Slot } from '../olm/types.ts';
+import { duration, toggle, UsageError, valued } from './flags.ts';
+import { namespaceName } from './policy-flags.ts';
+
+export interface ElectionFlags {
+  leaderElect?: boolean;
+  leaderElectionNamespace?: string;
+  leaderElectionId: string;
+  leaderElectLeaseDuration: number;
+  leaderElectRenewDeadline: number;
+  leaderElectRetryPeriod: number;
+}
+
+function leaseName(name: string): string {
+  if (!/^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/.test(name)) throw new Error('expected a lower-case DNS name');
+  return name;
+}
+
+export function electionOptions(): Option[] {
+  return [
+    ...toggle('leader-elect', 'write only while holding a Lease, so that replicas can stand by'),
+    valued(
+      '--leader-election-namespace <name>',
+      "the Lease's namespace (default: the pod's or the context's)",
+      namespaceName,
+    ),
+    valued('--leader-election-id <name>', "the Lease's name", leaseName, 'csv-sync'),
+    valued(
+      '--leader-elect-lease-duration <duration>',
+      'how long a standby waits for a silent leader',
+      duration('1s'),
+      '15s',
+    ),
+    valued(
+      '--leader-elect-renew-deadline <duration>',
+      'how long a leader writes without a renewal',
+      duration('500ms'),
+      '10s',
+    ),
+    valued(
+      '--leader-elect-retry-period <duration>',
+      'time between attempts to take or renew',
+      duration('100ms'),
+      '2s',
+    ),
+  ].map((option) => option.helpGroup('Leader election:'));
+}
+
+export function leaseFrom(flags: ElectionFlags, connection: Connection): Slot | undefined {
+  if (!flags.leaderElect) return undefined;
+  if (flags.leaderElectLeaseDuration <= flags.leaderElectRenewDeadline) {
+    throw new UsageError('--leader-elect-lease-duration must be longer than --leader-elect-renew-deadline');
+  }
+  if (flags.leaderElectRenewDeadline <= 1.2 * flags.leaderElectRetryPeriod) {
+    throw new UsageError(
+      '--leader-elect-renew-deadline must be more than 1.2 times --leader-elect-retry-period',
+    );
+  }
+  const namespace = flags.leaderElectionNamespace ?? connection.namespace;
+  if (!namespace) throw new UsageError('--leader-elect needs --leader-election-namespace outside a pod');
+  return { namespace, name: flags.leaderElectionId };
+}

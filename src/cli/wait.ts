@@ -1,0 +1,58 @@
+import type { Command } from 'commander';
+import { isNamespaceName } from '../olm/names.ts';
+import type { Slot } from '../olm/types.ts';
+import { converge } from '../sync/converge.ts';
+import { connectionOptions, oneShot, timeoutOption, type ConnectionFlags } from './connect.ts';
+import { command, oneOf, UsageError, valued } from './flags.ts';
+import { describeProblems } from './problems.ts';
+import { policyFrom, policyOptions, type PolicyFlags } from './policy-flags.ts';
+import { complain, print } from './terminal.ts';
+
+interface WaitFlags extends ConnectionFlags, PolicyFlags {
+  timeout: number;
+  for: 'synced' | 'delete';
+}
+
+function parsePrimary(text: string): Slot {
+  const [, namespace = '', name = ''] = /^([^/]+)\/([a-z0-9][-.a-z0-9]*)$/.exec(text) ?? [];
+  if (!isNamespaceName(namespace))
+    throw new UsageError(`"${text}" is not a primary written as NAMESPACE/NAME`);
+  return { namespace, name };
+}
+
+export function waitCommand(): Command {
+  return command(
+    'wait',
+    'return as soon as the copies of one primary, or of all, are right',
+    timeoutOption('2m'),
+    valued(
+      '--for <condition>',
+      'synced, or delete: the primary and its copies are gone',
+      oneOf(['synced', 'delete']),
+      'synced',
+    ),
+    connectionOptions(),
+    policyOptions(),
+  )
+    .argument('[primary]', 'NAMESPACE/NAME')
+    .action((argument: string | undefined, flags: WaitFlags) => {
+      const primary = argument === undefined ? undefined : parsePrimary(argument);
+      const gone = flags.for === 'delete';
+      if (gone && !primary) throw new UsageError('--for delete needs a primary written as NAMESPACE/NAME');
+      const policy = policyFrom(flags);
+      return oneShot(flags, async (client, signal) => {
+        const { right, outstanding, absent } = await converge(client, policy, { primary, gone }, signal);
+        if (outstanding.length === 0 && !absent) {
+          print(gone ? `${argument ?? ''} and its copies are gone` : `${right} copies are right`);
+          return 0;
+        }
+        complain(`csv-sync: ${(signal.reason as Error).message}; still outstanding:`);
+        if (absent) print(`${argument ?? ''}: the primary does not exist`);
+        for (const each of outstanding) {
+          if (gone && each.exists) print(`${argument ?? ''}: the primary still exists`);
+          else print(...describeProblems(each));
+        }
+        return 1;
+      });
+    });
+}

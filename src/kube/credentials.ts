@@ -1,0 +1,139 @@
+import { readFileSync } from 'node:fs';
+import type { Agent, OutgoingHttpHeaders } from 'node:http';
+import type { RequestOptions } from 'node:https';
+import { createSecureContext } from 'node:tls';
+// The package's index also loads every generated API client, which costs about 50 MiB.
+import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { ConfigError, messageOf } from './errors.ts';
+import { runExecPlugin, type ExecCredential } from './exec-plugin.ts';
+import type { Connection } from './kubeconfig.ts';
+import { isRecord } from './resource.ts';
+
+export interface Authenticated extends RequestOptions {
+  agent: Agent;
+  headers: OutgoingHttpHeaders;
+}
+
+/** Token and certificate files are read again this often, and after a 401 or a failed connection. */
+const MAX_AGE_MS = 60_000;
+/** A server that rejects every credential must not have a plugin started for each request. */
+const MIN_AGE_MS = 1000;
+
+/** What each request needs to reach the server, resolved once and shared, with one keep-alive agent. */
+export class Credentials {
+  #current: Promise<Authenticated> | undefined;
+  #resolvedAt = 0;
+  #stale = false;
+  #plugin: ExecCredential | undefined;
+  #pool: { agent: Agent; tls: string } | undefined;
+  readonly #closed = new AbortController();
+
+  constructor(private readonly connection: Connection) {}
+
+  get(): Promise<Authenticated> {
+    const age = performance.now() - this.#resolvedAt;
+    const stale = this.#stale || (this.#plugin !== undefined && this.#plugin.expiresAt <= Date.now());
+    if (!this.#current || age > (stale ? MIN_AGE_MS : MAX_AGE_MS)) {
+      this.#resolvedAt = Infinity;
+      this.#stale = true;
+      this.#current = this.#resolve().finally(() => (this.#resolvedAt = performance.now()));
+    }
+    return this.#current;
+  }
+
+  /** The server answered 401. */
+  rejected(): void {
+    this.#plugin = undefined;
+    this.#stale = true;
+  }
+
+  /** A connection failed: the CA may have rotated, and the idle sockets are probably dead too. */
+  disconnected(): void {
+    this.#stale = true;
+    this.#closeIdleSockets();
+  }
+
+  close(): void {
+    this.#closed.abort();
+    this.#pool?.agent.destroy();
+  }
+
+  #closeIdleSockets(): void {
+    for (const socket of Object.values(this.#pool?.agent.freeSockets ?? {}).flat()) socket?.destroy();
+  }
+
+  async #resolve(): Promise<Authenticated> {
+    const { server, cluster } = this.connection;
+    const user = { ...this.connection.user };
+    if (isRecord(user.exec)) {
+      if (!this.#plugin || this.#plugin.expiresAt <= Date.now()) {
+        this.#plugin = await runExecPlugin(user.exec, cluster, this.#closed.signal);
+      }
+      Object.assign(user, this.#plugin.user, { exec: undefined });
+    }
+    const { agent, ...options } = await applyKubeConfig(server, cluster, user);
+    const tls = [options.ca, options.cert, options.key].map(String).join('\n');
+    if (this.#pool?.tls !== tls) {
+      this.#closeIdleSockets();
+      // The old agent closes each remaining socket as its request ends.
+      if (this.#pool) Object.assign(this.#pool.agent, { keepAlive: false });
+      // KubeConfig picks the agent that suits proxy-url, but makes it without keep-alive.
+      this.#pool = { agent: Object.assign(agent, { keepAlive: true }), tls };
+    }
+    this.#stale = false;
+    return { ...options, agent: this.#pool.agent };
+  }
+}
+
+async function applyKubeConfig(
+  server: URL,
+  cluster: Record<string, unknown>,
+  user: Record<string, unknown>,
+): Promise<Authenticated> {
+  const proxy = cluster['proxy-url'];
+  if (
+    proxy &&
+    !(typeof proxy === 'string' && /^(https?|socks5h?):$/.test(URL.parse(proxy)?.protocol ?? ''))
+  ) {
+    throw new ConfigError('proxy-url in the kubeconfig is not an http, https or socks5 URL');
+  }
+  const plain = server.protocol === 'http:';
+  const headers: OutgoingHttpHeaders = {};
+  const options: RequestOptions = { headers };
+  try {
+    // KubeConfig knows neither tokenFile nor impersonated groups.
+    const token = typeof user.tokenFile === 'string' ? readFileSync(user.tokenFile, 'utf8') : user.token;
+    if (Array.isArray(user['as-groups'])) headers['Impersonate-Group'] = user['as-groups'].map(String);
+    if (typeof user['as-uid'] === 'string') headers['Impersonate-Uid'] = user['as-uid'];
+    const insecure = plain || cluster['insecure-skip-tls-verify'];
+    const config = new KubeConfig();
+    config.loadFromString(
+      JSON.stringify({
+        'current-context': 'it',
+        contexts: [{ name: 'it', context: { cluster: 'it', user: 'it' } }],
+        clusters: [
+          {
+            name: 'it',
+            cluster: { ...cluster, server: server.origin, 'insecure-skip-tls-verify': insecure },
+          },
+        ],
+        users: [{ name: 'it', user: { ...user, token: typeof token === 'string' ? token.trim() : token } }],
+      }),
+    );
+    await config.applyToHTTPSOptions(options);
+    if (options.ca && !String(options.ca).includes('-----BEGIN')) {
+      throw new Error('the certificate authority is not a PEM certificate');
+    }
+    if (options.cert ?? options.key) createSecureContext({ cert: options.cert, key: options.key });
+  } catch (cause) {
+    // An auth provider's output, quoted by a JSON error, would hold the credential.
+    const why = cause instanceof SyntaxError ? 'the auth provider did not print JSON' : messageOf(cause);
+    throw new ConfigError(`cannot load the cluster's certificates or credentials: ${why}`);
+  }
+  if (plain && !/^(localhost|127(\.\d+){3}|\[::1\])$/.test(server.hostname)) {
+    // Credentials never cross a network in clear text.
+    delete headers.Authorization;
+    delete options.auth;
+  }
+  return options as Authenticated;
+}

@@ -1,0 +1,97 @@
+import {
+  COPIED_FROM,
+  COPIED_REASON,
+  OPERATOR_GROUP,
+  OPERATOR_NAMESPACE,
+  TARGET_NAMESPACES,
+} from './names.ts';
+import type { Selector } from './selector.ts';
+import type { Group, Primary } from './types.ts';
+
+export type Targets =
+  | { kind: 'all' }
+  | { kind: 'listed'; namespaces: ReadonlySet<string> }
+  | { kind: 'selected'; selector: Selector };
+
+/** Why a primary's copies are left as they are, and what to tell the administrator. */
+export const HOLDS = {
+  NoPhase: 'it has no status.phase yet',
+  Deleting: 'it is being deleted',
+  LabelledAsCopy: `it is a real CSV that carries the ${COPIED_FROM} label; remove the label`,
+  StatusOfCopy: 'its status is that of a copy, but nothing says of which primary; delete it if it is one',
+  ForeignAnnotations: `its ${OPERATOR_NAMESPACE} annotation names another namespace; correct or remove it`,
+  GroupMismatch: 'its annotations disagree with its OperatorGroup, which is normal while OLM updates them',
+  InvalidGroup: 'its OperatorGroup has an invalid selector or target namespace',
+  NoOperatorGroup: 'its namespace has no OperatorGroup',
+  TooManyOperatorGroups: 'its namespace has more than one OperatorGroup',
+  InvalidInstallModes: 'OLM finds its install modes invalid',
+  NoTargetNamespaces: 'its OperatorGroup targets no namespace',
+  UnsupportedOperatorGroup: 'it does not support the targets of its OperatorGroup',
+  InterOperatorGroupOwnerConflict: 'an overlapping OperatorGroup provides the same APIs',
+  CannotModifyStaticOperatorGroupProvidedAPIs: 'its OperatorGroup has a static list of APIs',
+} as const;
+export type Hold = keyof typeof HOLDS;
+
+const UNCOPIABLE_REASONS: readonly Hold[] = [
+  'InvalidInstallModes',
+  'NoTargetNamespaces',
+  'UnsupportedOperatorGroup',
+  'NoOperatorGroup',
+  'TooManyOperatorGroups',
+  'InterOperatorGroupOwnerConflict',
+  'CannotModifyStaticOperatorGroupProvidedAPIs',
+];
+
+/** Where a primary wants copies. A held one with unknown targets keeps every copy it has. */
+export type Intent =
+  | { kind: 'active'; targets: Targets; group: Group }
+  | { kind: 'held'; reason: Hold; targets: Targets | undefined };
+
+export function intentOf(primary: Primary, groups: ReadonlyMap<string, Group>): Intent {
+  const { labels, status } = primary.content;
+  const doubt = (reason: Hold): Intent => ({ kind: 'held', reason, targets: undefined });
+  if (labels[COPIED_FROM] !== undefined) return doubt('LabelledAsCopy');
+  if (status.reason === COPIED_REASON) return doubt('StatusOfCopy');
+  if (status.phase === 'Failed' && status.reason === 'InterOperatorGroupOwnerConflict') {
+    return { kind: 'held', reason: status.reason, targets: { kind: 'listed', namespaces: new Set() } };
+  }
+  if ((primary.content.annotations[OPERATOR_NAMESPACE] ?? primary.namespace) !== primary.namespace) {
+    return doubt('ForeignAnnotations');
+  }
+  const [group, another] = groups.values();
+  if (!group) return doubt('NoOperatorGroup');
+  if (another) return doubt('TooManyOperatorGroups');
+  const targets = targetsOf(primary, group);
+  if (typeof targets === 'string') return doubt(targets);
+
+  if (primary.deleting) return { kind: 'held', reason: 'Deleting', targets };
+  const reason = status.phase ? UNCOPIABLE_REASONS.find((each) => each === status.reason) : 'NoPhase';
+  return reason ? { kind: 'held', reason, targets } : { kind: 'active', targets, group };
+}
+
+export function isOlmManaged(primary: Primary): boolean {
+  return primary.content.annotations[TARGET_NAMESPACES] !== undefined;
+}
+
+function targetsOf(primary: Primary, group: Group): Targets | Hold {
+  const { annotations } = primary.content;
+  if (!isOlmManaged(primary)) return specifiedTargets(group);
+  if (annotations[OPERATOR_GROUP] !== group.name) return 'GroupMismatch';
+  const namespaces = group.statusNamespaces ?? [];
+  if (annotations[TARGET_NAMESPACES] !== namespaces.toSorted().join(',')) return 'GroupMismatch';
+  if (namespaces.length === 1 && namespaces[0] === '') return { kind: 'all' };
+  // "All" and "none" have the same annotation, and a group made again has no status for a moment.
+  // OLM leaves the status out for good only under a selector that has never matched.
+  if (!group.statusNamespaces) {
+    const specified = specifiedTargets(group);
+    if (typeof specified === 'string' || specified.kind !== 'selected') return 'GroupMismatch';
+  }
+  return { kind: 'listed', namespaces: new Set(namespaces) };
+}
+
+function specifiedTargets({ targetNamespaces, selector }: Group): Targets | Hold {
+  if (targetNamespaces.includes('')) return 'InvalidGroup';
+  if (targetNamespaces.length > 0) return { kind: 'listed', namespaces: new Set(targetNamespaces) };
+  if (selector === 'invalid') return 'InvalidGroup';
+  return selector.length > 0 ? { kind: 'selected', selector } : { kind: 'all' };
+}

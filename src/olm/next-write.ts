@@ -1,0 +1,20 @@
+import { CLEANUP_FINALIZER } from './names.ts';
+import type { CopyRecord, WantedCopy } from './types.ts';
+
+export type Write =
+  | { verb: 'create'; wanted: WantedCopy; seen?: undefined }
+  | { verb: 'update' | 'status'; wanted: WantedCopy; seen: CopyRecord }
+  /** `release` takes OLM's finalizer off a deleted copy, which it would otherwise keep for ever. */
+  | { verb: 'delete' | 'release'; wanted?: undefined; seen: CopyRecord };
+
+/** The one write that brings a namespace's copy closer to what the primary wants, if any. */
+export function nextWrite(wanted: WantedCopy | undefined, seen: CopyRecord | undefined): Write | undefined {
+  if (!seen) return wanted && { verb: 'create', wanted };
+  if (!wanted) {
+    if (!seen.attachments?.deleting) return { verb: 'delete', seen };
+    return seen.attachments.finalizers.includes(CLEANUP_FINALIZER) ? { verb: 'release', seen } : undefined;
+  }
+  if (seen.nonStatusCopyHash !== wanted.nonStatusCopyHash) return { verb: 'update', wanted, seen };
+  if (seen.statusCopyHash !== wanted.statusCopyHash) return { verb: 'status', wanted, seen };
+  return undefined;
+}

@@ -1,0 +1,73 @@
+import { FIELD_MANAGER } from './names.ts';
+import { readSelector } from './selector.ts';
+import {
+  fieldsOf,
+  stringsOf,
+  without,
+  type Content,
+  type Group,
+  type Metadata,
+  type NamespaceRecord,
+  type OlmConfig,
+  type Stored,
+} from './types.ts';
+
+const NOT_BODY = new Set(['apiVersion', 'kind', 'metadata', 'status']);
+
+export function contentOf(csv: Stored): Content {
+  return {
+    labels: csv.metadata.labels ?? {},
+    annotations: csv.metadata.annotations ?? {},
+    body: without(csv, (key) => NOT_BODY.has(key)),
+    status: fieldsOf(csv.status),
+  };
+}
+
+function seconds(time: string | undefined): number {
+  return Math.floor(Date.parse(time ?? '') / 1000) || 0;
+}
+
+export function changedAt({ creationTimestamp, managedFields = [] }: Metadata): number {
+  return managedFields.reduce(
+    (latest, { time }) => Math.max(latest, seconds(time)),
+    seconds(creationTimestamp),
+  );
+}
+
+/** Who wrote last, unless that was us. A writer that only removes fields leaves no trace. */
+export function lastOtherManager(metadata: Metadata): string | undefined {
+  const latest = changedAt(metadata);
+  return metadata.managedFields?.findLast(
+    ({ manager, time }) => manager !== FIELD_MANAGER && seconds(time) === latest,
+  )?.manager;
+}
+
+export function readGroup({ metadata, spec, status }: Stored): Group {
+  return {
+    namespace: metadata.namespace ?? '',
+    name: metadata.name,
+    targetNamespaces: stringsOf(fieldsOf(spec).targetNamespaces),
+    selector: readSelector(fieldsOf(fieldsOf(spec).selector)),
+    statusNamespaces: status ? stringsOf(fieldsOf(status).namespaces) : undefined,
+    changedAt: changedAt(metadata),
+  };
+}
+
+export function readNamespace({ metadata }: Stored): NamespaceRecord {
+  return {
+    namespace: '',
+    name: metadata.name,
+    labels: metadata.labels ?? {},
+    terminating: Boolean(metadata.deletionTimestamp),
+    changedAt: changedAt(metadata),
+  };
+}
+
+export function readOlmConfig({ metadata, spec }: Stored): OlmConfig {
+  return {
+    namespace: '',
+    name: metadata.name,
+    copiesDisabled: fieldsOf(fieldsOf(spec).features).disableCopiedCSVs === true,
+    changedAt: changedAt(metadata),
+  };
+}

@@ -1,0 +1,129 @@
+import type { Selector } from './selector.ts';
+
+export type StringMap = Record<string, string>;
+export type Fields = Record<string, unknown>;
+
+export interface Metadata {
+  name: string;
+  namespace?: string;
+  uid: string;
+  resourceVersion: string;
+  generation?: number;
+  creationTimestamp?: string;
+  deletionTimestamp?: string;
+  labels?: StringMap;
+  annotations?: StringMap;
+  finalizers?: string[];
+  ownerReferences?: unknown[];
+  managedFields?: { manager?: string; time?: string; subresource?: string; fieldsV1?: unknown }[];
+}
+
+/** An object as the server sent it. It vouches for the metadata; the rest is whatever the CRD allows. */
+export interface Stored {
+  metadata: Metadata;
+  [field: string]: unknown;
+}
+
+/** The parts of a CSV that are copied. `body` is `spec` and any unknown field beside it. */
+export interface Content {
+  labels: StringMap;
+  annotations: StringMap;
+  body: Fields;
+  status: Fields;
+}
+
+/** Where a copy of a name can be. */
+export interface Slot {
+  readonly namespace: string;
+  readonly name: string;
+}
+
+/** A real CSV, kept whole. It is never written to. */
+export interface Primary extends Slot {
+  readonly kind: 'primary';
+  readonly uid: string;
+  readonly resourceVersion: string;
+  readonly generation: number;
+  readonly deleting: boolean;
+  /** Like every `changedAt`: whole seconds since the epoch, by the cluster's clock. */
+  readonly changedAt: number;
+  readonly content: Content;
+}
+
+/** What others have put on a copy. Most copies have none of it. */
+export interface Attachments {
+  readonly finalizers: readonly string[];
+  readonly ownerReferences: readonly unknown[];
+  readonly deleting: boolean;
+}
+
+/** All that is kept of a copy. Its size does not depend on the CSV's. */
+export interface CopyRecord extends Slot {
+  readonly kind: 'copy';
+  readonly uid: string;
+  /** The value of its `olm.copiedFrom` label, if it still has one. */
+  readonly copiedFrom: string | undefined;
+  readonly operatorNamespace: string | undefined;
+  readonly attachments: Attachments | undefined;
+  /** The field manager, other than us, that wrote to it last. */
+  readonly manager: string | undefined;
+  readonly changedAt: number;
+  readonly specHash: string;
+  readonly nonStatusCopyHash: string;
+  readonly statusCopyHash: string;
+  readonly observedGeneration: number;
+  readonly observedResourceVersion: string;
+}
+
+export type CsvRecord = Primary | CopyRecord;
+
+export interface WantedCopy {
+  readonly content: Content;
+  /** Annotations that go along with a write but never cause one. */
+  readonly stamp: StringMap | undefined;
+  readonly nonStatusCopyHash: string;
+  readonly statusCopyHash: string;
+}
+
+export interface Group extends Slot {
+  readonly targetNamespaces: readonly string[];
+  readonly selector: Selector | 'invalid';
+  /** Undefined until OLM has written a status. */
+  readonly statusNamespaces: readonly string[] | undefined;
+  readonly changedAt: number;
+}
+
+export interface NamespaceRecord extends Slot {
+  readonly labels: StringMap;
+  readonly terminating: boolean;
+  readonly changedAt: number;
+}
+
+export interface OlmConfig extends Slot {
+  readonly copiesDisabled: boolean;
+  readonly changedAt: number;
+}
+
+/** The cluster as the planner sees it. */
+export interface World {
+  /** Every name that a CSV has. */
+  names(): Iterable<string>;
+  /** By namespace. */
+  csvsNamed(name: string): ReadonlyMap<string, CsvRecord>;
+  primariesNamed(name: string): ReadonlyMap<string, Primary>;
+  groupsIn(namespace: string): ReadonlyMap<string, Group>;
+  namespaces(): ReadonlyMap<string, NamespaceRecord>;
+  config(): OlmConfig | undefined;
+}
+
+export function fieldsOf(value: unknown): Fields {
+  return typeof value === 'object' && value !== null && !Array.isArray(value) ? (value as Fields) : {};
+}
+
+export function stringsOf(value: unknown): string[] {
+  return Array.isArray(value) ? value.filter((item) => typeof item === 'string') : [];
+}
+
+export function without<T>(map: Record<string, T>, drop: (key: string) => boolean): Record<string, T> {
+  return Object.fromEntries(Object.entries(map).filter(([key]) => !drop(key)));
+}

@@ -1,0 +1,141 @@
+import { Client, jsonBody } from '../kube/client.ts';
+import { hasCode } from '../kube/errors.ts';
+import { loadConnection } from '../kube/kubeconfig.ts';
+import { inParallel } from '../kube/parallel.ts';
+import { countWrites, readServerCounters } from '../kube/request-counts.ts';
+import { NAMESPACES, pathOf, type Resource } from '../kube/resource.ts';
+import { ApiSource, asObject, type SourceOptions } from '../kube/source.ts';
+import { CSVS, GROUPS, OLM_CONFIG_NAME, OLM_CONFIGS } from '../olm/names.ts';
+import type { Fields, Slot, Stored, StringMap } from '../olm/types.ts';
+
+export interface Manifest {
+  metadata: { name: string; namespace?: string; labels?: StringMap; annotations?: StringMap };
+  [field: string]: unknown;
+}
+
+const KINDS = new Map<Resource, string>([
+  [CSVS, 'ClusterServiceVersion'],
+  [GROUPS, 'OperatorGroup'],
+  [OLM_CONFIGS, 'OLMConfig'],
+]);
+
+/** What the demo, the tests and the benchmark do to a cluster, as an administrator or as OLM would. */
+export class Admin {
+  readonly client: Client;
+  /** What `send` has sent, to tell it from the requests of others. */
+  readonly sent = { requests: 0, csvWrites: 0 };
+
+  constructor(
+    kubeconfig: string,
+    private readonly options: { manager?: string; context?: string | undefined; signal?: AbortSignal } = {},
+  ) {
+    const connection = loadConnection({ kubeconfig, context: options.context });
+    this.client = new Client(connection, {
+      userAgent: options.manager ?? 'sandbox-admin',
+      timeoutMs: 120_000,
+    });
+  }
+
+  async send(
+    method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE',
+    path: string,
+    body?: unknown,
+  ): Promise<Stored> {
+    const contentType = method === 'PATCH' ? 'application/merge-patch+json' : undefined;
+    const { signal } = this.options;
+    this.sent.requests++;
+    if (method !== 'GET' && path.includes(`/${CSVS.plural}`)) this.sent.csvWrites++;
+    return (await this.client.json({
+      method,
+      path,
+      body: body ? jsonBody(body) : undefined,
+      contentType,
+      signal,
+    })) as Stored;
+  }
+
+  async get(resource: Resource, { namespace, name }: Slot): Promise<Stored | undefined> {
+    try {
+      return await this.send('GET', pathOf(resource, namespace, name));
+    } catch (error) {
+      if (hasCode(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  /** Streams a consistent list. */
+  async each(
+    resource: Resource,
+    visit: (object: Stored, bytes: number) => void,
+    options?: SourceOptions,
+  ): Promise<void> {
+    const signal = this.options.signal ?? new AbortController().signal;
+    await new ApiSource(this.client, resource, options).list(
+      { kind: 'latest' },
+      (object, bytes) => visit(object as Stored, bytes),
+      signal,
+    );
+  }
+
+  async list(resource: Resource, options?: SourceOptions): Promise<Stored[]> {
+    const objects: Stored[] = [];
+    await this.each(resource, (object) => objects.push(object), options);
+    return objects;
+  }
+
+  /** Creates an object, then gives it the manifest's status if that has one. */
+  async create(resource: Resource, manifest: Manifest): Promise<Stored> {
+    const apiVersion = [resource.group, resource.version].filter(Boolean).join('/');
+    const { namespace = '', name } = manifest.metadata;
+    const object = { apiVersion, kind: KINDS.get(resource), ...manifest };
+    const created = asObject(await this.send('POST', pathOf(resource, namespace), object)) as Stored;
+    return manifest.status ? this.patchStatus(resource, { namespace, name }, manifest.status) : created;
+  }
+
+  patch(resource: Resource, { namespace, name }: Slot, patch: Fields): Promise<Stored> {
+    return this.send('PATCH', pathOf(resource, namespace, name), patch);
+  }
+
+  patchStatus(resource: Resource, { namespace, name }: Slot, status: unknown): Promise<Stored> {
+    return this.send('PATCH', `${pathOf(resource, namespace, name)}/status`, { status });
+  }
+
+  async remove(resource: Resource, { namespace, name }: Slot): Promise<void> {
+    try {
+      await this.send('DELETE', pathOf(resource, namespace, name));
+    } catch (error) {
+      if (!hasCode(error, 404)) throw error;
+    }
+  }
+
+  async createNamespaces(names: readonly string[], labels?: StringMap): Promise<void> {
+    await inParallel(names, (name) => this.create(NAMESPACES, { metadata: { name, labels } }));
+  }
+
+  /** Does the namespace controller's part for the kinds that we use, since none runs here. */
+  async purgeNamespace(name: string): Promise<void> {
+    await this.remove(NAMESPACES, { namespace: '', name });
+    for (const resource of [CSVS, GROUPS]) await this.send('DELETE', pathOf(resource, name));
+    const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name }, spec: { finalizers: [] } };
+    await this.send('PUT', `${pathOf(NAMESPACES, '', name)}/finalize`, namespace);
+  }
+
+  async setCopiesDisabled(disableCopiedCSVs: boolean): Promise<void> {
+    const slot = { namespace: '', name: OLM_CONFIG_NAME };
+    const spec = { features: { disableCopiedCSVs } };
+    if (await this.get(OLM_CONFIGS, slot)) await this.patch(OLM_CONFIGS, slot, { spec });
+    else await this.create(OLM_CONFIGS, { metadata: { name: slot.name }, spec });
+  }
+
+  /** Writes to CSVs as the API server has counted them, less those sent from here. */
+  async csvWrites(): Promise<number> {
+    return (
+      countWrites(await readServerCounters(this.client, this.options.signal), CSVS.plural) -
+      this.sent.csvWrites
+    );
+  }
+
+  close(): void {
+    this.client.close();
+  }
+}

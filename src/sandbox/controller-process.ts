@@ -1,0 +1,74 @@
+import { Child } from './child.ts';
+import { until, type UntilOptions } from './until.ts';
+
+/** The environment without anything that would point a child at another cluster or change its flags. */
+export function isolatedEnv(extra: NodeJS.ProcessEnv = {}): NodeJS.ProcessEnv {
+  const kept = Object.entries(process.env).filter(
+    ([name]) => !/^(CSV_SYNC_|KUBECONFIG$|KUBERNETES_)/.test(name),
+  );
+  return { ...Object.fromEntries(kept), ...extra };
+}
+
+const LISTEN = [
+  '--metrics-bind-address=127.0.0.1:0',
+  '--health-probe-bind-address=127.0.0.1:0',
+  '--log-format=json',
+];
+
+/** `csv-sync run` as a process of its own, with metrics and probes on a loopback port. */
+export class ControllerProcess extends Child {
+  #address: string | undefined;
+
+  constructor(
+    bundle: string,
+    args: string[],
+    { env = {}, node = process.execPath }: { env?: NodeJS.ProcessEnv; node?: string } = {},
+  ) {
+    super(node, [bundle, 'run', ...args, ...LISTEN], { env: isolatedEnv(env), keepBytes: 4_000_000 });
+  }
+
+  logs(): Record<string, unknown>[] {
+    const lines = this.output.split('\n').slice(0, -1);
+    return lines
+      .filter((line) => line.startsWith('{'))
+      .map((line) => JSON.parse(line) as Record<string, unknown>);
+  }
+
+  until<T>(what: string, check: () => T | Promise<T>, options?: UntilOptions): Promise<NonNullable<T>> {
+    return until(what, check, { ...options, guard: () => this.assertRunning() });
+  }
+
+  async fetch(path: string): Promise<{ status: number; text: string }> {
+    this.#address ??= await this.until(
+      'the metrics port',
+      () => /"address":"(127\.0\.0\.1:\d+)"/.exec(this.output)?.[1],
+    );
+    const response = await fetch(`http://${this.#address}${path}`);
+    return { status: response.status, text: await response.text() };
+  }
+
+  /** The sum of the series whose name and labels start with this text. */
+  async metric(prefix: string): Promise<number> {
+    const { text } = await this.fetch('/metrics');
+    const lines = text.split('\n').filter((line) => line.startsWith(prefix));
+    return lines.reduce((sum, line) => sum + Number(line.slice(line.lastIndexOf(' '))), 0);
+  }
+
+  async ready(options?: UntilOptions): Promise<void> {
+    await this.until(
+      'the controller to be ready',
+      async () => (await this.fetch('/readyz')).status === 200,
+      options,
+    );
+  }
+
+  /** Resolves once the controller has gone over its whole cache this many more times. */
+  async resyncs(count: number, options?: UntilOptions): Promise<void> {
+    const goal = (await this.metric('csv_sync_resyncs_total')) + count;
+    await this.until(
+      `${count} resyncs`,
+      async () => (await this.metric('csv_sync_resyncs_total')) >= goal,
+      options,
+    );
+  }
+}

@@ -1,0 +1,131 @@
+import type { Client } from '../kube/client.ts';
+import { Informer, type InformerNotice, type InformerOptions, type Transform } from '../kube/informer.ts';
+import { NAMESPACES, type Resource } from '../kube/resource.ts';
+import { ApiSource, type SourceOptions } from '../kube/source.ts';
+import type { Named } from '../kube/store.ts';
+import { untilAborted } from '../kube/timing.ts';
+import { CSVS, GROUPS, OLM_CONFIGS } from '../olm/names.ts';
+import { readGroup, readNamespace, readOlmConfig } from '../olm/read.ts';
+import type { CsvRecord, Slot } from '../olm/types.ts';
+import { ClusterIndex } from './cluster-index.ts';
+import { stored } from './transform.ts';
+
+export type Change =
+  | { kind: 'csv'; slot: Slot; before: CsvRecord | undefined; after: CsvRecord | undefined }
+  | { kind: 'group' | 'namespace'; namespace: string }
+  | { kind: 'config' };
+
+export interface CacheOptions {
+  transform: Transform<CsvRecord>;
+  watchTimeoutMs?: number;
+  consistent?: boolean;
+  /** Only CSVs of this name. */
+  name?: string | undefined;
+  /** Called in the middle of a relist too, so it should only note the change, and plan later. */
+  onChange?: (change: Change) => void;
+  onNotice?: (resource: Resource, notice: InformerNotice) => void;
+}
+
+export type Watch = Pick<Informer<Named>, 'synced' | 'failure' | 'heardAt' | 'activeAt' | 'run' | 'list'>;
+
+/** The four informers, and the index over them. */
+export class ClusterCache {
+  readonly index: ClusterIndex;
+  readonly watches = new Map<Resource, Watch>();
+  readonly #waiters: (() => void)[] = [];
+
+  constructor(
+    private readonly client: Client,
+    private readonly options: CacheOptions,
+  ) {
+    const emit = (change: Change): void => options.onChange?.(change);
+    const selectors = options.name ? { fieldSelector: `metadata.name=${options.name}` } : undefined;
+    this.index = new ClusterIndex({
+      // One stream for primaries and copies: with two, a copy could arrive first and look like an orphan.
+      csvs: this.#inform<CsvRecord>(
+        CSVS,
+        { selectors },
+        {
+          storeBy: 'name',
+          transform: options.transform,
+          onChange: (before, after) => {
+            this.index.csvChanged(before, after);
+            const { namespace, name } = (after ?? before) as CsvRecord;
+            emit({ kind: 'csv', slot: { namespace, name }, before, after });
+          },
+        },
+      ),
+      groups: this.#inform(
+        GROUPS,
+        {},
+        {
+          storeBy: 'namespace',
+          transform: (object) => readGroup(stored(object)),
+          onChange: (before, after) => emit({ kind: 'group', namespace: (after ?? before)?.namespace ?? '' }),
+        },
+      ),
+      namespaces: this.#inform(
+        NAMESPACES,
+        { metadataOnly: true },
+        {
+          storeBy: 'namespace',
+          transform: (object) => readNamespace(stored(object)),
+          onChange: (before, after) => emit({ kind: 'namespace', namespace: (after ?? before)?.name ?? '' }),
+        },
+      ),
+      configs: this.#inform(
+        OLM_CONFIGS,
+        {},
+        {
+          storeBy: 'namespace',
+          optional: true,
+          transform: (object) => readOlmConfig(stored(object)),
+          onChange: (before, after) => {
+            if (Boolean(before?.copiesDisabled) !== Boolean(after?.copiesDisabled)) emit({ kind: 'config' });
+          },
+        },
+      ),
+    });
+  }
+
+  get synced(): boolean {
+    for (const watch of this.watches.values()) if (!watch.synced) return false;
+    return true;
+  }
+
+  /** Resolves to true once every informer has listed, or to false if the signal comes first. */
+  async whenSynced(signal: AbortSignal): Promise<boolean> {
+    if (!this.synced)
+      await Promise.race([new Promise<void>((resolve) => this.#waiters.push(resolve)), untilAborted(signal)]);
+    return !signal.aborted;
+  }
+
+  /** Lists and watches until the signal. */
+  async run(signal: AbortSignal): Promise<void> {
+    await Promise.all([...this.watches.values()].map((watch) => watch.run(signal)));
+  }
+
+  /** Lists each kind once. CSVs come first, so that every copy's namespace is in the later list. */
+  async load(signal: AbortSignal): Promise<void> {
+    for (const watch of this.watches.values()) await watch.list(signal);
+  }
+
+  #inform<T extends Named>(
+    resource: Resource,
+    sourceOptions: SourceOptions,
+    options: Pick<InformerOptions<T>, 'storeBy' | 'optional' | 'transform' | 'onChange'>,
+  ): Informer<T> {
+    const { watchTimeoutMs, consistent, onNotice } = this.options;
+    const informer = new Informer<T>({
+      ...options,
+      source: new ApiSource(this.client, resource, { ...sourceOptions, watchTimeoutMs }),
+      consistent,
+      onNotice: (notice) => {
+        if (this.synced) for (const wake of this.#waiters.splice(0)) wake();
+        onNotice?.(resource, notice);
+      },
+    });
+    this.watches.set(resource, informer);
+    return informer;
+  }
+}

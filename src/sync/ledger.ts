@@ -1,0 +1,146 @@
+import { attachmentsOf } from '../olm/classify.ts';
+import { COPIED_FROM, keyOf, OPERATOR_NAMESPACE } from '../olm/names.ts';
+import type { Write } from '../olm/next-write.ts';
+import type { CopyRecord, CsvRecord, Metadata, Slot } from '../olm/types.ts';
+
+/** Our writes to one slot, from the first request until the cache has caught up with the last. */
+interface Pending {
+  inFlight: boolean;
+  at: number;
+  /** The watch has shown a change since the latest request began. */
+  heard: boolean;
+  /** Versions that our writes replaced. Each write names the version it replaces, so none lies between. */
+  superseded: Set<string>;
+  /** We created the copy, and the watch has said nothing of the slot since. */
+  absenceSuperseded: boolean;
+  /** The copy as our last write left it, and the version whose event will say so. */
+  assumed?: CopyRecord;
+  echo?: string | undefined;
+}
+
+type Hashes = Pick<CopyRecord, 'nonStatusCopyHash' | 'statusCopyHash'>;
+
+/** Remembers our own writes, so that neither their echoes nor a cache behind them cause more. */
+export class Ledger {
+  readonly #pending = new Map<string, Pending>();
+  /** Copies that the server stored differently from how we sent them. */
+  readonly #settled = new Map<string, { sent: Hashes; got: Hashes }>();
+
+  constructor(private readonly onAltered: (copy: CopyRecord) => void) {}
+
+  /** What to plan on: the cached record, corrected by what we know. */
+  view(slot: Slot, cached: CsvRecord | undefined): CsvRecord | undefined {
+    if (this.#pending.size === 0 && this.#settled.size === 0) return cached;
+    const key = keyOf(slot);
+    const pending = this.#pending.get(key);
+    if (pending?.assumed && isBehind(pending, cached)) return pending.assumed;
+    const settled = this.#settled.get(key);
+    if (!settled || cached?.kind !== 'copy') return cached;
+    const asSent = (part: keyof Hashes): string =>
+      cached[part] === settled.got[part] ? settled.sent[part] : cached[part];
+    return {
+      ...cached,
+      nonStatusCopyHash: asSent('nonStatusCopyHash'),
+      statusCopyHash: asSent('statusCopyHash'),
+    };
+  }
+
+  begin(slot: Slot, write: Write): void {
+    const key = keyOf(slot);
+    const pending = this.#pending.get(key) ?? {
+      superseded: new Set<string>(),
+      absenceSuperseded: !write.seen,
+    };
+    this.#pending.set(key, { ...pending, inFlight: true, heard: false, at: performance.now() });
+  }
+
+  /** Ends a write that succeeded. Returns false if someone else has written since. */
+  succeeded(slot: Slot, write: Write, reply: Metadata | undefined, cached: CsvRecord | undefined): boolean {
+    const pending = this.#pending.get(keyOf(slot));
+    if (!pending) return true;
+    if (write.seen) pending.superseded.add(write.seen.observedResourceVersion);
+    pending.assumed = assume(slot, write, reply);
+    pending.echo = reply?.resourceVersion;
+    pending.inFlight = false;
+    // The echo of a write can arrive before its reply.
+    return this.#resolve(slot, pending, cached) === 'echo';
+  }
+
+  /** Ends a write that failed. Returns true if the copy changed meanwhile, and not by an earlier write of ours. */
+  failed(slot: Slot, cached: CsvRecord | undefined): boolean {
+    const pending = this.#pending.get(keyOf(slot));
+    if (!pending) return false;
+    pending.inFlight = false;
+    return this.#resolve(slot, pending, cached) === 'foreign' && pending.heard;
+  }
+
+  /** Says whose change a watch event shows. That is `unknown` until the write in flight has ended. */
+  observe(slot: Slot, cached: CsvRecord | undefined): 'echo' | 'foreign' | 'unknown' {
+    const key = keyOf(slot);
+    if (!cached) this.#settled.delete(key);
+    const pending = this.#pending.get(key);
+    if (!pending) return 'foreign';
+    pending.absenceSuperseded = false;
+    pending.heard = true;
+    return pending.inFlight ? 'unknown' : this.#resolve(slot, pending, cached);
+  }
+
+  /** Stops waiting for old echoes: a relist shows nothing of a copy that came and went. */
+  expire(olderThanMs: number): void {
+    const cutoff = performance.now() - olderThanMs;
+    for (const [key, { inFlight, at }] of this.#pending)
+      if (!inFlight && at <= cutoff) this.#pending.delete(key);
+  }
+
+  #resolve(slot: Slot, pending: Pending, cached: CsvRecord | undefined): 'echo' | 'foreign' {
+    const key = keyOf(slot);
+    const { assumed, echo } = pending;
+    const echoed = assumed && cached?.kind === 'copy' && cached.observedResourceVersion === echo;
+    if (assumed && !echoed && isBehind(pending, cached)) return 'echo';
+    this.#pending.delete(key);
+    if (!echoed) return assumed && !echo && !cached ? 'echo' : 'foreign';
+
+    if (
+      cached.nonStatusCopyHash === assumed.nonStatusCopyHash &&
+      cached.statusCopyHash === assumed.statusCopyHash
+    ) {
+      this.#settled.delete(key);
+    } else {
+      this.#settled.set(key, { sent: assumed, got: cached });
+      if (assumed.statusCopyHash !== NO_STATUS) this.onAltered(assumed);
+    }
+    return 'echo';
+  }
+}
+
+function isBehind({ superseded, absenceSuperseded }: Pending, cached: CsvRecord | undefined): boolean {
+  return cached
+    ? cached.kind === 'copy' && superseded.has(cached.observedResourceVersion)
+    : absenceSuperseded;
+}
+
+/** Equal to no hash: a create cannot set the status. */
+const NO_STATUS = '';
+
+function assume(slot: Slot, { verb, wanted, seen }: Write, reply: Metadata | undefined): CopyRecord {
+  if (!wanted || !reply) {
+    const record = seen as CopyRecord;
+    const finalizers = verb === 'release' ? [] : (record.attachments?.finalizers ?? []);
+    return { ...record, attachments: { finalizers, ownerReferences: [], deleting: true } };
+  }
+  return {
+    kind: 'copy',
+    ...slot,
+    uid: reply.uid,
+    copiedFrom: wanted.content.labels[COPIED_FROM],
+    operatorNamespace: wanted.content.annotations[OPERATOR_NAMESPACE],
+    attachments: attachmentsOf(reply),
+    manager: undefined,
+    changedAt: seen?.changedAt ?? 0,
+    specHash: '',
+    nonStatusCopyHash: wanted.nonStatusCopyHash,
+    statusCopyHash: verb === 'status' ? wanted.statusCopyHash : (seen?.statusCopyHash ?? NO_STATUS),
+    observedGeneration: reply.generation ?? 0,
+    observedResourceVersion: reply.resourceVersion,
+  };
+}

@@ -1,0 +1,45 @@
+import { EVENTS, LEASES, NAMESPACES, type Resource } from '../kube/resource.ts';
+import { CSVS, GROUPS, OLM_CONFIGS } from '../olm/names.ts';
+
+export type Need = 'read' | 'write' | 'elect';
+
+export interface Permission {
+  need: Need;
+  resource: Resource;
+  subresource?: string;
+  verbs: readonly string[];
+  /** Needed only for the Lease's own name. */
+  named?: boolean;
+}
+
+/** Every request that `run` makes. The manifests are tested against this table. */
+export const PERMISSIONS: readonly Permission[] = [
+  { need: 'read', resource: CSVS, verbs: ['list', 'watch'] },
+  { need: 'read', resource: GROUPS, verbs: ['list', 'watch'] },
+  { need: 'read', resource: OLM_CONFIGS, verbs: ['list', 'watch'] },
+  { need: 'read', resource: NAMESPACES, verbs: ['list', 'watch'] },
+  // `get` is the live read before a delete.
+  { need: 'write', resource: CSVS, verbs: ['get', 'create', 'update', 'delete'] },
+  { need: 'write', resource: CSVS, subresource: 'status', verbs: ['update'] },
+  { need: 'write', resource: EVENTS, verbs: ['create'] },
+  // RBAC cannot limit `create` to a name.
+  { need: 'elect', resource: LEASES, verbs: ['create'] },
+  { need: 'elect', resource: LEASES, verbs: ['get', 'update'], named: true },
+];
+
+export function resourceName({
+  resource,
+  subresource,
+}: Pick<Permission, 'resource' | 'subresource'>): string {
+  return subresource ? `${resource.plural}/${subresource}` : resource.plural;
+}
+
+/** An RBAC rule on one line, ready to paste under `rules:`. */
+export function ruleText(
+  permission: Pick<Permission, 'resource' | 'subresource' | 'verbs'>,
+  name?: string,
+): string {
+  const names = name ? `, resourceNames: ["${name}"]` : '';
+  const verbs = permission.verbs.map((verb) => `"${verb}"`).join(', ');
+  return `{apiGroups: ["${permission.resource.group}"], resources: ["${resourceName(permission)}"]${names}, verbs: [${verbs}]}`;
+}

@@ -1,0 +1,189 @@
+import { setMaxListeners } from 'node:events';
+import type { Client } from '../kube/client.ts';
+import { ApiError, messageOf } from '../kube/errors.ts';
+import { backoff } from '../kube/timing.ts';
+import { WorkQueue } from '../kube/work-queue.ts';
+import { sourceOf } from '../olm/classify.ts';
+import { keyOf } from '../olm/names.ts';
+import type { Write } from '../olm/next-write.ts';
+import type { Plan, Planner } from '../olm/planner.ts';
+import type { CsvRecord, Primary, Slot, World } from '../olm/types.ts';
+import { Confirmer } from './confirmer.ts';
+import { COPY_DAMPING, Damping, OLM_DAMPING } from './damping.ts';
+import { postEvent } from './events.ts';
+import { classifyFailure } from './failures.ts';
+import { Ledger } from './ledger.ts';
+import { taskFor, type Cause, type Notify, type SlotTask } from './notices.ts';
+import { Reporter } from './reporter.ts';
+import { Retries } from './retries.ts';
+import { Writer } from './writer.ts';
+
+export interface ReconcilerOptions {
+  client: Client;
+  planner: Planner;
+  world: World;
+  concurrency: number;
+  dryRun: boolean;
+  /** Asked at the last moment before each write: the view is complete, and we lead. */
+  mayWrite: () => boolean;
+  notify: Notify;
+}
+
+/** `overwritten` and `outrun`: someone else changed the copy, just after our write or just before it. */
+type Outcome = 'written' | 'overwritten' | 'outrun' | 'failed';
+
+/** Carries out the planner's writes, slot by slot, for one term of leadership. */
+export class Reconciler {
+  readonly queue: WorkQueue<SlotTask>;
+  readonly ledger: Ledger;
+  readonly reporter: Reporter;
+  /** Primaries that are left alone for a while, by key. */
+  readonly truces = new Damping(OLM_DAMPING);
+  readonly #damping = new Damping(COPY_DAMPING);
+  readonly #retries = new Retries();
+  readonly #writer: Writer;
+  readonly #confirmer: Confirmer;
+  readonly #aborter = new AbortController();
+  #outages = 0;
+
+  constructor(private readonly options: ReconcilerOptions) {
+    const { client, planner, world, notify } = options;
+    setMaxListeners(0, this.#aborter.signal);
+    const guard = {
+      signal: this.#aborter.signal,
+      beforeSend: (): void => {
+        if (!options.mayWrite()) throw new Error('not the leader, or the view is incomplete');
+      },
+    };
+    this.#writer = new Writer(client, guard);
+    this.#confirmer = new Confirmer(client, planner, world, guard.signal);
+    this.reporter = new Reporter(
+      notify,
+      options.dryRun ? undefined : (...event) => postEvent(client, guard, ...event),
+    );
+    this.ledger = new Ledger((copy) => {
+      const primary = this.#primaryOf(copy, sourceOf(copy));
+      if (primary) this.reporter.altered(primary, copy);
+    });
+    this.queue = new WorkQueue(
+      options.concurrency,
+      (task) => this.#turn(task),
+      (notice) => notify({ kind: 'queue', notice }),
+    );
+  }
+
+  /** Queues the slot under its primary's key if it needs a write, and says what the planner found. */
+  examine(slot: Slot, cause: Cause): Plan {
+    const plan = this.#plan(slot);
+    const { verdict, write } = plan;
+    if (verdict.losers.length > 0) this.reporter.conflicts(slot, verdict);
+    if (write) {
+      const source =
+        verdict.kind === 'wanted' ? verdict.primary.namespace : write.seen && sourceOf(write.seen);
+      this.queue.add(taskFor(slot, source ?? '', cause));
+    } else {
+      this.#retries.forget(keyOf(slot));
+      this.queue.cancelDelayed(keyOf(slot));
+    }
+    return plan;
+  }
+
+  /** Lets the writes in flight finish. */
+  async drain(): Promise<void> {
+    await this.queue.close();
+    await this.reporter.flush();
+  }
+
+  /** Cuts off the writes in flight. */
+  abort(): void {
+    this.#aborter.abort(new Error('no longer the leader'));
+  }
+
+  #cached({ namespace, name }: Slot): CsvRecord | undefined {
+    return this.options.world.csvsNamed(name).get(namespace);
+  }
+
+  #primaryOf({ name }: Slot, source: string): Primary | undefined {
+    return this.options.world.primariesNamed(name).get(source);
+  }
+
+  #plan(slot: Slot): Plan {
+    return this.options.planner.plan(this.options.world, slot, this.ledger.view(slot, this.#cached(slot)));
+  }
+
+  /** Planned again here, so that a task that waited writes the newest primary. */
+  async #turn(task: SlotTask): Promise<void> {
+    const { notify, dryRun, mayWrite } = this.options;
+    const { slot, cause } = task;
+    // Whatever makes writing possible again is followed by a resync.
+    if (!mayWrite()) return;
+    const { verdict, write } = this.#plan(slot);
+    if (!write) return this.#retries.forget(task.id);
+    const primary =
+      verdict.kind === 'wanted' ? verdict.primary : write.seen && this.#primaryOf(slot, sourceOf(write.seen));
+    if (dryRun) return notify({ kind: 'wrote', task, verb: write.verb });
+    if (this.#postpone(task, write, primary)) return;
+
+    let outcome = await this.#attempt(task, write, primary);
+    let writes = 1;
+    const next = outcome === 'written' && write.verb !== 'status' ? this.#plan(slot).write : undefined;
+    if (next?.verb === 'status' && this.#retries.waitMs(task.id, next) <= 0) {
+      outcome = await this.#attempt(task, next, primary);
+      writes++;
+    }
+    if (cause === 'drift') {
+      this.#damping.strike(task.id, writes);
+      if (outcome === 'written' || outcome === 'overwritten') {
+        const manager = write.seen?.manager;
+        notify({ kind: 'repaired', task, verb: write.verb, manager, tookMs: performance.now() - task.since });
+        if (primary && write.wanted) this.reporter.reverted(primary, slot, manager);
+      }
+    }
+    // Anything may have changed while the request was out.
+    if (outcome === 'written') this.examine(slot, 'primary');
+    else this.examine(slot, outcome === 'failed' ? cause : 'drift');
+  }
+
+  #postpone(task: SlotTask, write: Write, primary: Primary | undefined): boolean {
+    const damped = task.cause === 'primary' ? 0 : this.#damping.waitMs(task.id);
+    const truce = primary ? this.truces.waitMs(keyOf(primary)) : 0;
+    const wait = Math.max(damped, truce, this.#retries.waitMs(task.id, write));
+    if (wait <= 0) return false;
+    if (damped > 0 || truce > 0) this.options.notify({ kind: 'avoided', reason: 'damped', count: 1 });
+    if (damped > 0 && primary) this.reporter.rival(primary, task.slot, write.seen?.manager);
+    if (wait < Infinity) this.queue.addAfter(task, wait);
+    return true;
+  }
+
+  async #attempt(task: SlotTask, write: Write, primary: Primary | undefined): Promise<Outcome> {
+    const { slot } = task;
+    this.ledger.begin(slot, write);
+    try {
+      if (write.verb === 'delete') await this.#confirmer.confirm(write.seen, task);
+      const reply = await this.#writer.perform(slot, write);
+      this.#outages = 0;
+      this.#retries.succeeded(task.id, write);
+      this.options.notify({ kind: 'wrote', task, verb: write.verb });
+      return this.ledger.succeeded(slot, write, reply, this.#cached(slot)) ? 'written' : 'overwritten';
+    } catch (error) {
+      const outrun = this.ledger.failed(slot, this.#cached(slot));
+      if (!this.#aborter.signal.aborted) this.#failed(task, write, primary, error);
+      return outrun ? 'outrun' : 'failed';
+    }
+  }
+
+  #failed(task: SlotTask, write: Write, primary: Primary | undefined, error: unknown): void {
+    const failure = classifyFailure(error);
+    const message = messageOf(error);
+    const retryAfterMs = error instanceof ApiError ? error.retryAfterMs : undefined;
+    this.#retries.failed(task.id, write, failure, retryAfterMs);
+    this.options.notify({ kind: 'writeFailed', task, verb: write.verb, failure, message });
+    if (failure === 'unavailable') {
+      const rounds = Math.ceil(++this.#outages / this.options.concurrency);
+      this.queue.pause(Math.max(retryAfterMs ?? 0, backoff(rounds, 100, 5000)));
+    }
+    if (primary && failure === 'refused') this.reporter.refused(primary, task.slot, message);
+    if (primary && failure === 'rejected')
+      this.reporter.rejected(primary, write.wanted?.nonStatusCopyHash ?? '', message);
+  }
+}

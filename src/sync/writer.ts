@@ -1,0 +1,115 @@
+import { LRUCache } from 'lru-cache';
+import { jsonBody, type Client, type Request } from '../kube/client.ts';
+import { METADATA_ONLY, pathOf } from '../kube/resource.ts';
+import { asObject } from '../kube/source.ts';
+import { canonicalJson } from '../olm/canonical.ts';
+import { CLEANUP_FINALIZER, CSV_TYPE, CSVS, STAMP_GENERATION } from '../olm/names.ts';
+import type { Write } from '../olm/next-write.ts';
+import type { CopyRecord, Metadata, Slot, WantedCopy } from '../olm/types.ts';
+import { stored } from './transform.ts';
+
+const BODY_CACHE_BYTES = 8 * 1024 * 1024;
+
+export type Guard = Pick<Request, 'signal' | 'beforeSend'>;
+
+/** Turns the planner's writes into requests. Each one fails if the copy is not the one that was seen. */
+export class Writer {
+  /** The part of a request that is the same in every namespace, serialised once per primary version. */
+  readonly #tails = new LRUCache<string, Buffer>({
+    maxSize: BODY_CACHE_BYTES,
+    sizeCalculation: (tail) => tail.length,
+  });
+
+  constructor(
+    private readonly client: Client,
+    private readonly guard: Guard = {},
+  ) {}
+
+  /** Resolves to the copy's new metadata, unless the write removes it. */
+  async perform(slot: Slot, write: Write): Promise<Metadata | undefined> {
+    if (write.verb === 'release') {
+      await this.#release(write.seen);
+      return undefined;
+    }
+    const reply = await this.#send(this.requestFor(slot, write));
+    return write.verb === 'delete' ? undefined : stored(asObject(reply)).metadata;
+  }
+
+  requestFor({ namespace, name }: Slot, write: Write): Request {
+    const path = pathOf(CSVS, namespace, name);
+    const observed = write.seen && {
+      uid: write.seen.uid,
+      resourceVersion: write.seen.observedResourceVersion,
+    };
+    const request = { path, accept: METADATA_ONLY };
+    switch (write.verb) {
+      case 'create':
+        return {
+          ...request,
+          method: 'POST',
+          path: pathOf(CSVS, namespace),
+          body: this.#content({ name }, write.wanted),
+        };
+      case 'update': {
+        const finalizers = write.seen.attachments?.finalizers.filter((each) => each !== CLEANUP_FINALIZER);
+        const metadata = {
+          name,
+          ...observed,
+          finalizers,
+          ownerReferences: write.seen.attachments?.ownerReferences,
+        };
+        return { ...request, method: 'PUT', body: this.#content(metadata, write.wanted) };
+      }
+      case 'status': {
+        // The status endpoint reads nothing else, and a small request saves the server a quarter of its work.
+        const { statusCopyHash, content } = write.wanted;
+        const tail = this.#tail(statusCopyHash, () => `},"status":${canonicalJson(content.status)}}`);
+        return {
+          ...request,
+          method: 'PUT',
+          path: `${path}/status`,
+          body: [head({ name, ...observed }), tail],
+        };
+      }
+      case 'delete':
+      case 'release':
+        return { ...request, method: 'DELETE', body: jsonBody({ preconditions: observed }) };
+    }
+  }
+
+  #content(metadata: object, { content, stamp, nonStatusCopyHash }: WantedCopy): (string | Buffer)[] {
+    const tail = this.#tail(`${nonStatusCopyHash} ${stamp?.[STAMP_GENERATION] ?? ''}`, () => {
+      const labelled = JSON.stringify({
+        labels: content.labels,
+        annotations: { ...content.annotations, ...stamp },
+      });
+      const body = canonicalJson(content.body).slice(1);
+      return `,${labelled.slice(1)}${body === '}' ? '' : ','}${body}`;
+    });
+    return [head(metadata), tail];
+  }
+
+  #tail(key: string, serialise: () => string): Buffer {
+    let tail = this.#tails.get(key);
+    if (!tail) this.#tails.set(key, (tail = Buffer.from(serialise())));
+    return tail;
+  }
+
+  /** No primary wants this copy, so its content has to be read before it can be written back. */
+  async #release({ namespace, name, uid }: CopyRecord): Promise<void> {
+    const path = pathOf(CSVS, namespace, name);
+    const copy = stored(asObject(await this.#send({ path })));
+    if (copy.metadata.uid !== uid || !copy.metadata.deletionTimestamp) return;
+    copy.metadata.finalizers = copy.metadata.finalizers?.filter((each) => each !== CLEANUP_FINALIZER);
+    await this.#send({ method: 'PUT', path, accept: METADATA_ONLY, body: [canonicalJson(copy)] });
+  }
+
+  #send(request: Request): Promise<unknown> {
+    return this.client.json({ ...request, ...this.guard });
+  }
+}
+
+/** The start of a request's JSON, left open inside `metadata`. */
+function head(metadata: object): string {
+  return JSON.stringify({ ...CSV_TYPE, metadata }).slice(0, -'}}'.length);
+}

@@ -1,0 +1,137 @@
+import { LRUCache } from 'lru-cache';
+import type { Logger } from 'pino';
+import type { Notice, Verb } from '../sync/notices.ts';
+
+const PROGRESS_INTERVAL_MS = 5000;
+/** A failure that goes on is repeated this often; the metrics count every one. */
+const REPEAT_AFTER_MS = 30_000;
+
+const COUNTED_AS: Record<Verb, string> = {
+  create: 'created',
+  update: 'updated',
+  status: 'statusWrites',
+  delete: 'deleted',
+  release: 'released',
+};
+
+interface Batch {
+  cause: string;
+  startedAt: number;
+  reportedAt: number;
+  counts: Record<string, number>;
+}
+
+/** Turns notices into log lines: one per repair or problem, and a summary for a fan-out. */
+export class Journal {
+  readonly #batches = new Map<string, Batch>();
+  readonly #recent = new LRUCache<string, true>({ max: 500, ttl: REPEAT_AFTER_MS });
+
+  constructor(
+    private readonly log: Logger,
+    private readonly dryRun: boolean,
+    private readonly remaining: (primary: string) => number,
+  ) {}
+
+  record(notice: Notice): void {
+    const { log } = this;
+    switch (notice.kind) {
+      case 'wrote':
+        return this.#wrote(notice);
+      case 'repaired': {
+        const { task, verb, manager, tookMs } = notice;
+        const fields = {
+          primary: task.lane,
+          namespace: task.slot.namespace,
+          verb,
+          manager,
+          ms: Math.round(tookMs),
+        };
+        return log.info(
+          fields,
+          verb === 'delete' || verb === 'release' ? 'removed a stray copy' : 'repaired a copy',
+        );
+      }
+      case 'writeFailed': {
+        const { task, verb, failure, message } = notice;
+        // Races are ordinary, and refusals and rejections have reports of their own.
+        const loud =
+          (failure === 'failed' || failure === 'unavailable') && this.#isNew(`${task.lane} ${failure}`);
+        const fields = { primary: task.lane, namespace: task.slot.namespace, verb, failure, error: message };
+        return log[loud ? 'warn' : 'debug'](fields, 'a write did not go through');
+      }
+      case 'report':
+        return log[notice.level]({ primary: notice.primary, reason: notice.reason }, '%s', notice.message);
+      case 'takeover':
+        return log.info(
+          notice.active
+            ? "OLM's copying is off: supplying the copies of all-namespaces operators"
+            : "OLM's copying is on: standing down until disableCopiedCSVs is set",
+        );
+      case 'queue':
+        if (notice.notice.kind === 'laneDrained') this.#summarise(notice.notice.lane);
+        return;
+      case 'watch':
+        return this.#watch(notice);
+      case 'resync':
+        return log.debug('going over the cache');
+      case 'avoided':
+        return;
+    }
+  }
+
+  #wrote({ task, verb }: Notice & { kind: 'wrote' }): void {
+    const { lane: primary, cause, slot } = task;
+    this.log.debug(
+      { primary, namespace: slot.namespace, verb, cause },
+      this.dryRun ? 'would write' : 'wrote',
+    );
+    if (cause === 'drift' && !this.dryRun) return;
+    const now = performance.now();
+    const batch = this.#batches.get(primary) ?? { cause, startedAt: task.since, reportedAt: now, counts: {} };
+    this.#batches.set(primary, batch);
+    batch.counts[COUNTED_AS[verb]] = (batch.counts[COUNTED_AS[verb]] ?? 0) + 1;
+    if (now - batch.reportedAt < PROGRESS_INTERVAL_MS) return;
+    batch.reportedAt = now;
+    this.log.info({ primary, ...batch.counts, remaining: this.remaining(primary) }, 'writing copies');
+  }
+
+  #summarise(primary: string): void {
+    const batch = this.#batches.get(primary);
+    if (!batch) return;
+    this.#batches.delete(primary);
+    const fields = {
+      primary,
+      cause: batch.cause,
+      ...batch.counts,
+      ms: Math.round(performance.now() - batch.startedAt),
+    };
+    this.log.info(fields, this.dryRun ? 'dry run: would write copies' : 'wrote copies');
+  }
+
+  #watch({ resource, notice, advice }: Notice & { kind: 'watch' }): void {
+    const { log } = this;
+    switch (notice.kind) {
+      case 'listed':
+        return log.debug({ resource }, 'listed');
+      case 'expired':
+        return log.debug({ resource }, 'the watch expired; listing again');
+      case 'recovered':
+        return log[this.#recent.delete(`warned ${resource}`) ? 'info' : 'debug'](
+          { resource },
+          'watching again',
+        );
+      case 'failed': {
+        const error = notice.error instanceof Error ? notice.error.message : String(notice.error);
+        const loud = this.#isNew(`${resource} ${advice ?? error.replace(/\d+/g, '')}`);
+        if (loud) this.#recent.set(`warned ${resource}`, true, { ttl: 0 });
+        return log[loud ? 'warn' : 'debug']({ resource, error, advice }, 'cannot list or watch; retrying');
+      }
+    }
+  }
+
+  #isNew(key: string): boolean {
+    if (this.#recent.has(key)) return false;
+    this.#recent.set(key, true);
+    return true;
+  }
+}

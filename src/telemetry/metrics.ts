@@ -1,0 +1,175 @@
+import { collectDefaultMetrics, Counter, exponentialBuckets, Gauge, Histogram, Registry } from 'prom-client';
+import type { QueueNotice } from '../kube/work-queue.ts';
+import type { Controller } from '../sync/controller.ts';
+import type { Notice } from '../sync/notices.ts';
+
+const QUEUE = { name: 'copied-csv', controller: 'copied-csv' };
+const QUEUE_LABELS = Object.keys(QUEUE);
+
+/** Names follow controller-runtime where it has one. No label takes a target namespace as its value. */
+export class Metrics {
+  readonly #registry = new Registry();
+
+  readonly #requests = this.#counter('rest_client_requests_total', 'HTTP requests to the API server.', [
+    'code',
+    'method',
+    'host',
+  ]);
+  readonly #leader = this.#gauge('leader_election_master_status', '1 while this replica may write.', [
+    'name',
+  ]);
+  readonly #depth = this.#gauge('workqueue_depth', 'Copies waiting for a write.', QUEUE_LABELS);
+  readonly #adds = this.#counter('workqueue_adds_total', 'Copies queued.', QUEUE_LABELS);
+  readonly #retries = this.#counter(
+    'workqueue_retries_total',
+    'Copies queued again after a delay.',
+    QUEUE_LABELS,
+  );
+  readonly #waited = this.#histogram('workqueue_queue_duration_seconds', 'Time in the queue.', QUEUE_LABELS);
+  readonly #worked = this.#histogram(
+    'workqueue_work_duration_seconds',
+    'Time spent on one copy.',
+    QUEUE_LABELS,
+  );
+  readonly #unfinished = this.#gauge(
+    'workqueue_unfinished_work_seconds',
+    'Total age of the work in progress.',
+    QUEUE_LABELS,
+  );
+  readonly #longest = this.#gauge(
+    'workqueue_longest_running_processor_seconds',
+    'Age of the oldest work in progress.',
+    QUEUE_LABELS,
+  );
+
+  readonly #copies = this.#gauge('csv_sync_copies', 'Copies by state.', ['state']);
+  readonly #primaries = this.#gauge('csv_sync_primaries', 'Primaries by state.', ['state']);
+  readonly #unconverged = this.#gauge(
+    'csv_sync_unconverged_seconds',
+    'How long a primary has had a wrong copy.',
+    ['primary'],
+  );
+  readonly #writes = this.#counter('csv_sync_writes_total', 'Writes to copies that succeeded.', [
+    'verb',
+    'cause',
+  ]);
+  readonly #failures = this.#counter(
+    'csv_sync_write_failures_total',
+    'Writes to copies that did not go through.',
+    ['verb', 'failure'],
+  );
+  readonly #avoided = this.#counter(
+    'csv_sync_writes_avoided_total',
+    'Looks at a copy that led to no write.',
+    ['reason'],
+  );
+  readonly #repair = this.#histogram(
+    'csv_sync_repair_duration_seconds',
+    'Time from seeing drift to having repaired it.',
+    [],
+  );
+  readonly #resyncs = this.#counter('csv_sync_resyncs_total', 'Passes over the whole cache.', []);
+  readonly #relists = this.#counter('csv_sync_relists_total', 'Lists after the first.', ['resource']);
+  readonly #silence = this.#gauge(
+    'csv_sync_watch_silence_seconds',
+    'Time since a watch last heard from the server.',
+    ['resource'],
+  );
+
+  constructor(private readonly dryRun: boolean) {
+    collectDefaultMetrics({ register: this.#registry, eventLoopMonitoringPrecision: 1000 });
+    // rate() misses the first increments of a series that does not start at zero.
+    for (const counter of [this.#adds, this.#retries]) counter.inc(QUEUE, 0);
+    for (const verb of ['create', 'update', 'status', 'delete'])
+      this.#writes.inc({ verb, cause: 'drift' }, 0);
+    for (const reason of ['echo', 'unchanged', 'coalesced', 'damped']) this.#avoided.inc({ reason }, 0);
+  }
+
+  get contentType(): string {
+    return this.#registry.contentType;
+  }
+
+  request(method: string, code: string, host: string): void {
+    this.#requests.inc({ code, method, host });
+  }
+
+  record(notice: Notice): void {
+    switch (notice.kind) {
+      case 'wrote':
+        return this.#writes.inc({ verb: notice.verb, cause: notice.task.cause }, this.dryRun ? 0 : 1);
+      case 'writeFailed':
+        return this.#failures.inc({ verb: notice.verb, failure: notice.failure });
+      case 'repaired':
+        return this.#repair.observe(notice.tookMs / 1000);
+      case 'avoided':
+        return this.#avoided.inc({ reason: notice.reason }, notice.count);
+      case 'resync':
+        return this.#resyncs.inc();
+      case 'queue':
+        return this.#recordQueue(notice.notice);
+      case 'watch':
+        return this.#relists.inc(
+          { resource: notice.resource },
+          notice.notice.kind === 'listed' && notice.notice.again ? 1 : 0,
+        );
+      case 'report':
+      case 'takeover':
+        return;
+    }
+  }
+
+  /** The gauges are worked out here, so they cost nothing between scrapes. */
+  scrape(controller: Controller, leader: { name: string; leading: boolean }): Promise<string> {
+    this.#leader.set({ name: leader.name }, Number(leader.leading));
+    const running = controller.queue?.runningForMs() ?? [];
+    this.#depth.set(QUEUE, controller.queue?.depth ?? 0);
+    this.#unfinished.set(QUEUE, running.reduce((sum, ms) => sum + ms, 0) / 1000);
+    this.#longest.set(QUEUE, Math.max(0, ...running) / 1000);
+    for (const [{ plural }, { heardAt }] of controller.cache.watches) {
+      this.#silence.set({ resource: plural }, (performance.now() - heardAt) / 1000);
+    }
+    for (const gauge of [this.#copies, this.#primaries, this.#unconverged]) gauge.reset();
+    const counts = controller.counts();
+    for (const [state, count] of Object.entries(counts?.copies ?? {})) this.#copies.set({ state }, count);
+    for (const [state, count] of Object.entries(counts?.primaries ?? {}))
+      this.#primaries.set({ state }, count);
+    for (const [primary, seconds] of counts?.unconvergedSeconds ?? [])
+      this.#unconverged.set({ primary }, seconds);
+    return this.#registry.metrics();
+  }
+
+  #recordQueue(notice: QueueNotice): void {
+    switch (notice.kind) {
+      case 'added':
+        return this.#adds.inc(QUEUE);
+      case 'merged':
+        return this.#avoided.inc({ reason: 'coalesced' });
+      case 'retried':
+        return this.#retries.inc(QUEUE);
+      case 'started':
+        return this.#waited.observe(QUEUE, notice.waitedMs / 1000);
+      case 'finished':
+        return this.#worked.observe(QUEUE, notice.tookMs / 1000);
+      case 'laneDrained':
+        return;
+    }
+  }
+
+  #counter(name: string, help: string, labelNames: string[]): Counter {
+    return new Counter({ name, help, labelNames, registers: [this.#registry] });
+  }
+
+  #gauge(name: string, help: string, labelNames: string[]): Gauge {
+    return new Gauge({ name, help, labelNames, registers: [this.#registry] });
+  }
+
+  #histogram(name: string, help: string, labelNames: string[]): Histogram {
+    return new Histogram({
+      name,
+      help,
+      labelNames,
+      buckets: exponentialBuckets(0.001, 4, 10),
+      registers: [this.#registry],
+    });
+  }
+}
