@@ -29,13 +29,13 @@ export class Damping {
 
   /** Records one round of the fight, which cost this many writes. */
   strike(key: string, writes = 1): void {
-    const { strikes, rounds } = this.#current(key) ?? { strikes: 0, rounds: 0 };
-    const damped = strikes + writes >= this.rule.free;
-    this.#history.set(key, {
-      strikes: strikes + writes,
-      rounds: damped ? rounds + 1 : 0,
-      at: performance.now(),
-    });
+    const now = performance.now();
+    const last = this.#current(key) ?? { strikes: 0, rounds: 0, at: now };
+    const strikes = last.strikes + writes;
+    // The wait settles near the rival's own pace, and does not grow against one that is slower.
+    const slower = last.rounds > 0 && now - last.at > 2 * this.#delay(last);
+    const rounds = strikes < this.rule.free ? 0 : Math.max(1, last.rounds + (slower ? -1 : 1));
+    this.#history.set(key, { strikes, rounds, at: now });
   }
 
   waitMs(key: string): number {

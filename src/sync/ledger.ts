@@ -122,7 +122,8 @@ function isBehind({ superseded, absenceSuperseded }: Pending, cached: CsvRecord 
 /** Equal to no hash: a create cannot set the status. */
 const NO_STATUS = '';
 
-function assume(slot: Slot, { verb, wanted, seen }: Write, reply: Metadata | undefined): CopyRecord {
+/** The copy as a write that succeeded has left it. */
+export function assume(slot: Slot, { verb, wanted, seen }: Write, reply: Metadata | undefined): CopyRecord {
   if (!wanted || !reply) {
     const record = seen as CopyRecord;
     const finalizers = verb === 'release' ? [] : (record.attachments?.finalizers ?? []);

@@ -1,0 +1,64 @@
+import { randomBytes } from 'node:crypto';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline/promises';
+import { complain } from '../src/cli/terminal.ts';
+import { loadConnection } from '../src/kube/kubeconfig.ts';
+import { findBinaries } from '../src/sandbox/binaries.ts';
+import { Child } from '../src/sandbox/child.ts';
+import { ControlPlane } from '../src/sandbox/control-plane.ts';
+
+export interface Cluster {
+  kubeconfig: string;
+  /** Thrown away whole, so nothing in it needs cleaning up. */
+  disposable: boolean;
+  close(): Promise<void>;
+}
+
+export async function localCluster(signal: AbortSignal): Promise<Cluster> {
+  const plane = await ControlPlane.start(await findBinaries({ progress: complain, signal }), signal);
+  return { kubeconfig: plane.kubeconfig, disposable: true, close: () => plane.stop() };
+}
+
+export async function kindCluster(signal: AbortSignal): Promise<Cluster> {
+  const dir = await mkdtemp(join(tmpdir(), 'csv-sync-kind-'));
+  const kubeconfig = join(dir, 'kubeconfig');
+  const args = [
+    'cluster',
+    '--name',
+    `csv-sync-bench-${randomBytes(3).toString('hex')}`,
+    '--kubeconfig',
+    kubeconfig,
+  ];
+  const close = async (): Promise<void> => {
+    await new Child('kind', ['delete', ...args]).exited;
+    await rm(dir, { recursive: true, force: true });
+  };
+  const create = new Child('kind', ['create', ...args, '--wait', '5m'], { signal });
+  if ((await create.exited) !== 0) {
+    await close();
+    throw new Error(
+      `kind could not create a cluster; it needs kind and Docker on PATH: ${create.output.trim()}`,
+    );
+  }
+  return { kubeconfig, disposable: false, close };
+}
+
+export async function existingCluster(
+  kubeconfig: string,
+  confirmed: boolean,
+  signal: AbortSignal,
+): Promise<Cluster> {
+  const { origin } = loadConnection({ kubeconfig }).server;
+  const warning = `The benchmark puts heavy load on ${origin}, adds namespaces, and copies CSVs into every namespace.`;
+  if (!confirmed) {
+    if (!process.stdin.isTTY) throw new Error(`${warning} Pass --yes to go on.`);
+    const terminal = createInterface({ input: process.stdin, output: process.stderr });
+    const answer = await terminal
+      .question(`${warning}\nType yes to go on: `, { signal })
+      .finally(() => terminal.close());
+    if (answer.trim() !== 'yes') throw new Error('not confirmed; nothing was changed');
+  }
+  return { kubeconfig, disposable: false, close: () => Promise.resolve() };
+}

@@ -1,0 +1,79 @@
+import type { Client } from '../src/kube/client.ts';
+import { Informer } from '../src/kube/informer.ts';
+import { ApiSource } from '../src/kube/source.ts';
+import { abortable } from '../src/kube/timing.ts';
+import { CSVS, keyOf } from '../src/olm/names.ts';
+import type { Slot, Stored } from '../src/olm/types.ts';
+
+export interface Sighting extends Slot {
+  generation: number;
+  version: string;
+  hasStatus: boolean;
+}
+
+/** `before` is how the copy looked when the expectation was set. */
+export type Done = (now: Sighting | undefined, before: Sighting | undefined) => boolean;
+
+interface Expectation {
+  open: Map<string, Sighting | undefined>;
+  done: Done;
+  resolve: () => void;
+}
+
+/** Sees the end of a phase on a watch of metadata, which costs the API server the same under every subject. */
+export class Observer {
+  readonly #informer: Informer<Sighting>;
+  readonly #expectations = new Set<Expectation>();
+
+  constructor(client: Client) {
+    this.#informer = new Informer<Sighting>({
+      source: new ApiSource(client, CSVS, { metadataOnly: true, watchTimeoutMs: 3_600_000 }),
+      storeBy: 'name',
+      transform: (object) => {
+        const {
+          namespace = '',
+          name,
+          generation = 0,
+          resourceVersion,
+          managedFields = [],
+        } = (object as Stored).metadata;
+        const hasStatus = managedFields.some(({ subresource }) => subresource === 'status');
+        return { namespace, name, generation, version: resourceVersion, hasStatus };
+      },
+      onChange: (before, after) => this.#changed(keyOf((after ?? before) as Sighting), after),
+      onNotice: () => undefined,
+    });
+  }
+
+  async start(signal: AbortSignal): Promise<void> {
+    await this.#informer.list(signal);
+    void this.#informer.run(signal);
+  }
+
+  get outstanding(): number {
+    return [...this.#expectations].reduce((sum, { open }) => sum + open.size, 0);
+  }
+
+  /** Call it before acting; it resolves when every slot has been seen done. */
+  expect(slots: readonly Slot[], done: Done, signal: AbortSignal): Promise<void> {
+    const open = new Map(slots.map((slot) => [keyOf(slot), this.#informer.store.get(slot)]));
+    const seen = abortable(
+      new Promise<void>((resolve) => this.#expectations.add({ open, done, resolve })),
+      signal,
+    );
+    // The caller awaits it only after acting, and may fail before that.
+    seen.catch(() => undefined);
+    return seen;
+  }
+
+  #changed(key: string, now: Sighting | undefined): void {
+    for (const expectation of this.#expectations) {
+      const { open, done, resolve } = expectation;
+      if (!open.has(key) || !done(now, open.get(key))) continue;
+      open.delete(key);
+      if (open.size > 0) continue;
+      this.#expectations.delete(expectation);
+      resolve();
+    }
+  }
+}

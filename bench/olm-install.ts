@@ -1,0 +1,109 @@
+import { hasCode } from '../src/kube/errors.ts';
+import type { Resource } from '../src/kube/resource.ts';
+import { CSVS } from '../src/olm/names.ts';
+import { fieldsOf, without, type Fields, type Stored } from '../src/olm/types.ts';
+import type { Admin, Manifest } from '../src/sandbox/admin.ts';
+import { CRDS } from '../src/sandbox/crds.ts';
+import { until } from '../src/sandbox/until.ts';
+
+const DEPLOYMENTS: Resource = { group: 'apps', version: 'v1', plural: 'deployments' };
+const SERVICE_ACCOUNTS: Resource = { group: '', version: 'v1', plural: 'serviceaccounts' };
+const NEEDS_A_CLUSTER = ['webhookdefinitions', 'apiservicedefinitions', 'nativeAPIs', 'minKubeVersion'];
+
+const listOf = (value: unknown): Fields[] => (Array.isArray(value) ? value.map(fieldsOf) : []);
+const ownedBy = (csv: Manifest): Fields[] =>
+  listOf(fieldsOf(fieldsOf(csv.spec).customresourcedefinitions).owned);
+const deploymentsOf = (csv: Manifest): Fields[] =>
+  listOf(fieldsOf(fieldsOf(fieldsOf(csv.spec).install).spec).deployments);
+
+/** The CSV without what OLM cannot satisfy on a cluster with no nodes, and open to any group. */
+export function installable(csv: Manifest): Manifest {
+  const spec = {
+    ...without(fieldsOf(csv.spec), (key) => NEEDS_A_CLUSTER.includes(key)),
+    customresourcedefinitions: { owned: ownedBy(csv) },
+    install: { strategy: 'deployment', spec: { deployments: deploymentsOf(csv) } },
+    installModes: ['OwnNamespace', 'SingleNamespace', 'MultiNamespace', 'AllNamespaces'].map((type) => ({
+      type,
+      supported: true,
+    })),
+  };
+  return { ...csv, spec };
+}
+
+async function ensure(admin: Admin, resource: Resource, manifest: Manifest): Promise<void> {
+  try {
+    await admin.create(resource, manifest);
+  } catch (error) {
+    if (!hasCode(error, 409)) throw error;
+  }
+}
+
+function stubCrds(csv: Manifest): Manifest[] {
+  const owned = ownedBy(csv);
+  const schema = { openAPIV3Schema: { type: 'object' } };
+  return owned.map(({ name, kind }) => {
+    const [plural, ...group] = String(name).split('.');
+    const names = new Set(owned.filter((api) => api.name === name).map(({ version }) => version));
+    const versions = [...names].map((version, index) => ({
+      name: version,
+      served: true,
+      storage: index === 0,
+      schema,
+    }));
+    const spec = { group: group.join('.'), scope: 'Namespaced', names: { plural, kind }, versions };
+    const metadata = {
+      name: String(name),
+      labels: { 'olm.managed': 'true' },
+      annotations: { 'api-approved.kubernetes.io': 'unapproved, a stub' },
+    };
+    return { kind: 'CustomResourceDefinition', metadata, spec };
+  });
+}
+
+/** Creates what OLM checks for before it installs a CSV. */
+export async function createRequirements(admin: Admin, csv: Manifest, namespace: string): Promise<void> {
+  for (const crd of stubCrds(csv)) await ensure(admin, CRDS, crd);
+  for (const { spec } of deploymentsOf(csv)) {
+    const account = fieldsOf(fieldsOf(fieldsOf(spec).template).spec).serviceAccountName;
+    const name = typeof account === 'string' && account ? account : 'default';
+    await ensure(admin, SERVICE_ACCOUNTS, {
+      metadata: { name, namespace, labels: { 'olm.managed': 'true' } },
+    });
+  }
+}
+
+/** Plays the Deployment controller until OLM has brought every named CSV to Succeeded. */
+export async function untilSucceeded(
+  admin: Admin,
+  namespace: string,
+  names: string[],
+  signal?: AbortSignal,
+): Promise<Stored[]> {
+  const check = async (): Promise<Stored[]> => {
+    for (const { metadata, spec, status } of await admin.list(DEPLOYMENTS, { namespace })) {
+      if (fieldsOf(status).observedGeneration === metadata.generation) continue;
+      const { replicas } = fieldsOf(spec);
+      const counts = {
+        replicas,
+        updatedReplicas: replicas,
+        readyReplicas: replicas,
+        availableReplicas: replicas,
+      };
+      const conditions = [{ type: 'Available', status: 'True' }];
+      await admin.patchStatus(
+        DEPLOYMENTS,
+        { namespace, name: metadata.name },
+        { ...counts, conditions, observedGeneration: metadata.generation },
+      );
+    }
+    const csvs = (await admin.list(CSVS, { namespace })).filter(({ metadata }) =>
+      names.includes(metadata.name),
+    );
+    for (const { metadata, status } of csvs) {
+      const { phase, message } = fieldsOf(status);
+      if (phase !== 'Succeeded') throw new Error(`${metadata.name} is ${String(phase)}: ${String(message)}`);
+    }
+    return csvs;
+  };
+  return until('OLM to install the operators', check, { timeoutMs: 300_000, intervalMs: 1000, signal });
+}

@@ -1,0 +1,66 @@
+import { formatBytes, table } from '../src/cli/terminal.ts';
+import { PHASE_NAMES, type PhaseName } from './phases.ts';
+import { formatSeconds, HEADLINES, medianOf, valuesOf, type Results, type SubjectResult } from './results.ts';
+import type { Measurement } from './trial.ts';
+
+function row(phase: PhaseName, subject: SubjectResult): string[] {
+  const cell = (field: keyof Measurement, format: (value: number) => string): string => {
+    const value = medianOf(subject, phase, field);
+    return value === undefined ? '-' : format(value);
+  };
+  const times = valuesOf(subject, phase, 'seconds');
+  const range =
+    times.length > 1 ? `${formatSeconds(Math.min(...times))} to ${formatSeconds(Math.max(...times))}` : '-';
+  return [
+    `${phase}: ${subject.name}`,
+    cell('seconds', formatSeconds),
+    range,
+    ...(['writes', 'floorWrites', 'requests'] as const).map((field) => cell(field, String)),
+    ...(['cpuSeconds', 'serverCpuSeconds'] as const).map((field) => cell(field, formatSeconds)),
+    ...(['peakRssBytes', 'storedBytes'] as const).map((field) => cell(field, formatBytes)),
+  ];
+}
+
+function comparison({ subjects }: Results): string[] {
+  const baseline =
+    subjects.find(({ kind }) => kind === 'olm') ?? subjects.find(({ kind }) => kind === 'floor');
+  const others = subjects.filter((subject) => subject !== baseline);
+  if (!baseline || others.length === 0) return [];
+  const rows = HEADLINES.map(({ title, of }) => {
+    const base = of(baseline);
+    return [
+      title,
+      ...others.map((subject) =>
+        base && of(subject) ? `${(base / (of(subject) ?? NaN)).toFixed(2)}x` : '-',
+      ),
+    ];
+  });
+  const heading = `Baseline: ${baseline.name}. Each ratio is the baseline's figure over the subject's, so above 1 is better.`;
+  return ['', heading, ...table([['', ...others.map(({ name }) => name)], ...rows])];
+}
+
+export function reportText(results: Results): string[] {
+  const { setup, subjects } = results;
+  const header = [
+    'PHASE',
+    'TIME',
+    'RANGE',
+    'WRITES',
+    'FLOOR',
+    'REQUESTS',
+    'OWN CPU',
+    'SERVER CPU',
+    'PEAK RSS',
+    'STORED',
+  ];
+  const rows = PHASE_NAMES.flatMap((phase) =>
+    subjects.filter(({ runs }) => runs.some((run) => run[phase])).map((subject) => row(phase, subject)),
+  );
+  return [
+    ...Object.entries(setup).map(([key, value]) => `${key}: ${value}`),
+    '',
+    ...table([header, ...rows]),
+    ...comparison(results),
+    ...subjects.flatMap(({ name, failures }) => failures.map((failure) => `FAILED ${name}: ${failure}`)),
+  ];
+}

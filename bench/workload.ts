@@ -1,0 +1,103 @@
+import { randomBytes } from 'node:crypto';
+import { inParallel } from '../src/kube/parallel.ts';
+import { NAMESPACES } from '../src/kube/resource.ts';
+import { CSVS, GROUPS, OLM_CONFIG_NAME, OLM_CONFIGS, OPERATOR_NAMESPACE } from '../src/olm/names.ts';
+import type { Slot } from '../src/olm/types.ts';
+import { Admin, type Manifest } from '../src/sandbox/admin.ts';
+import { CRDS, installCrds, type Crd } from '../src/sandbox/crds.ts';
+import { until } from '../src/sandbox/until.ts';
+
+export const HOME = 'csv-sync-bench';
+export const GROUP_NAME = 'global';
+
+/** The namespaces, group and primaries of one run, and a record of what was made for them. */
+export class Workload {
+  readonly home: string;
+  /** Every namespace that gets copies, the cluster's own included. */
+  readonly targets: string[] = [];
+  readonly #prefix: string;
+  readonly #made = { crds: [] as Crd[], namespaces: [] as string[], config: false };
+
+  constructor(
+    readonly admin: Admin,
+    disposable: boolean,
+  ) {
+    // On a lasting cluster the namespaces of the run before may still be terminating.
+    this.home = this.#prefix = disposable ? HOME : `${HOME}-${randomBytes(3).toString('hex')}`;
+  }
+
+  /** Leaves copying switched off, so that switching it on starts the fan-out for any subject alike. */
+  async prepare(crds: Crd[], namespaces: number, signal: AbortSignal): Promise<void> {
+    const { admin } = this;
+    const present = new Set(
+      (await admin.list(CRDS, { metadataOnly: true })).map(({ metadata }) => metadata.name),
+    );
+    for (const resource of [CSVS, OLM_CONFIGS]) {
+      if (!present.has(`${resource.plural}.${resource.group}`)) continue;
+      if ((await admin.list(resource, { metadataOnly: true })).length === 0) continue;
+      throw new Error(
+        `the cluster has ${resource.plural} already, which the benchmark would change; use one without OLM`,
+      );
+    }
+    this.#made.crds = crds.filter(({ metadata }) => !present.has(metadata.name));
+    await installCrds(admin, this.#made.crds, signal);
+    this.#made.config = true;
+    await admin.setCopiesDisabled(true);
+
+    const existing = (await admin.list(NAMESPACES)).filter(({ metadata }) => !metadata.deletionTimestamp);
+    this.targets.push(...existing.map(({ metadata }) => metadata.name));
+    await this.#createNamespace(this.home);
+    const names = Array.from({ length: Math.max(0, namespaces - existing.length) }, () => this.nextTarget());
+    await inParallel(names, (name) => this.#createNamespace(name));
+    await admin.create(GROUPS, { metadata: { name: GROUP_NAME, namespace: this.home }, spec: {} });
+  }
+
+  /** Counts a namespace as a target before it exists. */
+  nextTarget(): string {
+    const name = `${this.#prefix}-${String(this.targets.length).padStart(5, '0')}`;
+    this.targets.push(name);
+    return name;
+  }
+
+  addNamespace(name: string): Promise<void> {
+    return this.#createNamespace(name);
+  }
+
+  async install(csv: Manifest): Promise<void> {
+    await this.admin.create(CSVS, { ...csv, metadata: { ...csv.metadata, namespace: this.home } });
+  }
+
+  async #createNamespace(name: string): Promise<void> {
+    this.#made.namespaces.push(name);
+    await this.admin.create(NAMESPACES, { metadata: { name } });
+  }
+
+  /** Removes what was made and nothing else. It has a client of its own, since it also runs after Ctrl-C. */
+  async cleanUp(kubeconfig: string): Promise<void> {
+    const admin = new Admin(kubeconfig);
+    try {
+      if (this.#made.config) {
+        const ours: Slot[] = [];
+        await admin.each(
+          CSVS,
+          ({ metadata: { namespace = '', name, annotations } }) => {
+            if (namespace === this.home || annotations?.[OPERATOR_NAMESPACE] === this.home)
+              ours.push({ namespace, name });
+          },
+          { metadataOnly: true },
+        );
+        await inParallel(ours, (slot) => admin.remove(CSVS, slot));
+        await admin.remove(GROUPS, { namespace: this.home, name: GROUP_NAME });
+        await admin.remove(OLM_CONFIGS, { namespace: '', name: OLM_CONFIG_NAME });
+      }
+      await inParallel(this.#made.namespaces, (name) => admin.remove(NAMESPACES, { namespace: '', name }));
+      for (const { metadata } of this.#made.crds) {
+        const slot = { namespace: '', name: metadata.name };
+        await admin.remove(CRDS, slot);
+        await until(`${slot.name} to go`, async () => !(await admin.get(CRDS, slot)));
+      }
+    } finally {
+      admin.close();
+    }
+  }
+}

@@ -1,0 +1,200 @@
+import { expect, test } from 'vitest';
+import { NAMESPACES } from '../../src/kube/resource.ts';
+import { CSVS, GROUPS } from '../../src/olm/names.ts';
+import { until } from '../../src/sandbox/until.ts';
+import { at, DEMO, NAME, useCluster } from '../support/cluster.js';
+import { CSV, FaultProxy, isList, isWrite } from '../support/proxy.js';
+
+const t = useCluster();
+const raced = () =>
+  until('a delete to be called off', () =>
+    t.controller.metric('csv_sync_write_failures_total{verb="delete"'),
+  );
+
+async function convergedBehind(options) {
+  const proxy = await FaultProxy.start(t.plane);
+  await t.scene(options);
+  await t.start([], proxy);
+  await t.converged();
+  await t.quiet();
+  return proxy;
+}
+
+test('a running primary that someone labels as a copy is held, with its copies', async () => {
+  await convergedBehind();
+  await t.expectWrites(0, async () => {
+    await t.admin.patch(CSVS, at('ops'), { metadata: { labels: { 'olm.copiedFrom': 'elsewhere' } } });
+    expect((await t.untilEvents('CopiesHeld'))[0].message).toContain('LabelledAsCopy');
+  });
+  expect(Object.keys(await t.metadata('uid'))).toHaveLength(3);
+});
+
+test('a primary that loses its group keeps its copies, and they are not updated until it is back', async () => {
+  await convergedBehind();
+  await t.expectWrites(0, async () => {
+    await t.admin.remove(GROUPS, at('ops', 'group'));
+    await t.untilEvents('CopiesHeld');
+    await t.admin.patch(CSVS, at('ops'), { spec: { displayName: 'New' } });
+  });
+  await t.expectWrites(2, () => t.group('ops', { targetNamespaces: ['a', 'b'] }));
+});
+
+test('copies go when the primary fails with InterOperatorGroupOwnerConflict', async () => {
+  await convergedBehind();
+  await t.expectWrites(2, () =>
+    t.admin.patchStatus(CSVS, at('ops'), { phase: 'Failed', reason: 'InterOperatorGroupOwnerConflict' }),
+  );
+});
+
+test("an unwanted copy with OLM's finalizer is removed all the way", async () => {
+  await convergedBehind();
+  await t.controller.stop();
+  await t.admin.patch(CSVS, at('a'), { metadata: { finalizers: ['operators.coreos.com/csv-cleanup'] } });
+  await t.admin.remove(CSVS, at('ops'));
+  await t.expectWrites(3, () => t.start());
+});
+
+test('a lagging namespace cache deletes nothing that a live read wants', async () => {
+  const proxy = await convergedBehind();
+  const uids = await t.metadata('uid');
+  const catchUp = proxy.lag('namespaces');
+  await t.expectWrites(0, async () => {
+    for (const name of ['a', 'b'])
+      await t.admin.patch(NAMESPACES, at('', name), { metadata: { labels: { team: 'x' } } });
+    await t.admin.patch(GROUPS, at('ops', 'group'), {
+      spec: { targetNamespaces: null, selector: { matchLabels: { team: 'x' } } },
+    });
+    await raced();
+    catchUp();
+  });
+  expect(await t.metadata('uid')).toEqual(uids);
+});
+
+test('a stale list without the primary deletes nothing', async () => {
+  const proxy = await convergedBehind();
+  await t.controller.stop();
+  await t.admin.remove(CSVS, at('ops'));
+  const stale = await t.admin.send('GET', `/apis/operators.coreos.com/v1alpha1/${CSV}`);
+  await t.install('ops');
+  proxy.on(isList(CSV), (call) => call.reply(200, stale), 1);
+  const catchUp = proxy.lag(CSV);
+  await t.expectWrites(0, async () => {
+    await t.start([], proxy);
+    await raced();
+    catchUp();
+  });
+});
+
+test('a delete does not hit a real CSV that took the place of the copy', async () => {
+  const proxy = await convergedBehind();
+  const held = [];
+  proxy.on(
+    (call) => isWrite(call) && call.namespace === 'a',
+    (call) => held.push(call),
+    1,
+  );
+  await t.admin.patch(GROUPS, at('ops', 'group'), { spec: { targetNamespaces: ['b'] } });
+  await until('the delete to be sent', () => held.length);
+  await t.admin.remove(CSVS, at('a'));
+  const real = await t.install('a');
+  await t.expectWrites(1, () => held[0].forward());
+  expect(await t.get('a')).toEqual(real);
+});
+
+test('echoes cause no work, whether they come before the reply or long after it', async () => {
+  const proxy = await convergedBehind();
+  const echoes = () => t.controller.metric('csv_sync_writes_avoided_total{reason="echo"}');
+  const edit = (displayName) => t.admin.patch(CSVS, at('ops'), { spec: { displayName } });
+  const before = await echoes();
+  const answered = [];
+  proxy.on(isWrite, async (call) => answered.push([call, await call.fetch()]), 2);
+  await t.expectWrites(2, async () => {
+    await edit('Early');
+    await until('both echoes', async () => answered.length === 2 && (await echoes()) === before + 2);
+    for (const [call, { code, body }] of answered) call.reply(code, body);
+  });
+
+  const catchUp = proxy.lag(CSV);
+  await t.expectWrites(2, async () => {
+    await t.admin.createNamespaces(['c']);
+    await t.admin.patch(GROUPS, at('ops', 'group'), { spec: { targetNamespaces: ['a', 'b', 'c'] } });
+  });
+  await t.expectWrites(0, catchUp);
+});
+
+test('unknown fields and very deep nesting pass through', async () => {
+  await convergedBehind();
+  const nested = `${'{"a":'.repeat(4000)}1${'}'.repeat(4000)}`;
+  const path = `/apis/operators.coreos.com/v1alpha1/namespaces/ops/${CSV}/${NAME}`;
+  const body = [`{"future":{"x":1},"spec":{"deep":[${nested}]}}`];
+  const act = () =>
+    t.admin.client.json({ method: 'PATCH', path, body, contentType: 'application/merge-patch+json' });
+  await t.expectWrites(1 + 2, act, { oracle: false });
+  const copy = await t.get('a');
+  expect(copy.future).toEqual({ x: 1 });
+  expect(copy.spec.deep[0].a.a.a).toBeTypeOf('object');
+});
+
+test('a repair goes ahead of a fan-out, which is logged as a summary', async () => {
+  const namespaces = Array.from({ length: 30 }, (_, index) => `t${index}`);
+  const proxy = await convergedBehind({ namespaces, spec: { targetNamespaces: namespaces } });
+  const held = [];
+  const hold = proxy.on(isWrite, (call) => held.push(call));
+  await t.install('ops', { ...DEMO, metadata: { name: 'bulk.v1' } });
+  await until('the pool to be full', () => held.length === 6);
+  await t.admin.patch(CSVS, at('t7'), { spec: { displayName: 'Tampered' } });
+  await until('the repair to be queued', async () => (await t.controller.metric('workqueue_depth')) === 25);
+  const seen = proxy.calls.length;
+  hold.remove();
+  for (const call of held) call.forward();
+  await t.converged();
+  await t.quiet();
+  const later = proxy.calls.slice(seen).filter((call) => isWrite(call) && !call.subresource);
+  expect(later.findIndex((call) => call.name === NAME)).toBeLessThan(6);
+  const summaries = t.controller
+    .logs()
+    .filter(({ primary, msg }) => primary === 'ops/bulk.v1' && msg === 'wrote copies');
+  expect(summaries).toMatchObject([{ created: 30, statusWrites: 30 }]);
+});
+
+test('SIGTERM finishes the writes in flight, starts no more, and exits 0', async () => {
+  const proxy = await FaultProxy.start(t.plane);
+  await t.scene();
+  const held = [];
+  proxy.on(isWrite, (call) => held.push(call), 1);
+  const controller = await t.start(['--concurrency=1'], proxy);
+  await until('a write to be in flight', () => held.length);
+  const exited = controller.stop('SIGTERM');
+  await until('the watches to close', () => proxy.watches().length === 0);
+  held[0].forward();
+  expect(await exited).toBe(0);
+  expect((await t.snapshot()).copies.map(({ status }) => status.reason)).toEqual(['Copied']);
+});
+
+test('--dry-run says what it would write, and sends no write of any kind', async () => {
+  const proxy = await FaultProxy.start(t.plane);
+  await t.scene();
+  await t.install('b');
+  const controller = await t.start(['--dry-run', '--leader-elect'], proxy);
+  await controller.resyncs(2);
+  expect(controller.logs()).toContainEqual(
+    expect.objectContaining({ msg: 'dry run: would write copies', created: 1 }),
+  );
+  expect(
+    proxy.calls.filter(({ method, resource }) => method !== 'GET' && resource !== 'selfsubjectaccessreviews'),
+  ).toEqual([]);
+});
+
+test('the age of an unconverged primary comes from the cluster, so a restart does not hide it', async () => {
+  await t.scene();
+  const { metadata } = await t.get('ops');
+  await until(
+    'the primary to be 5 s old',
+    () => Date.now() - Date.parse(metadata.managedFields.at(-1).time) > 5000,
+  );
+  const controller = await t.start(['--dry-run']);
+  expect(
+    await controller.metric(`csv_sync_unconverged_seconds{primary="ops/${NAME}"}`),
+  ).toBeGreaterThanOrEqual(4);
+  expect(await controller.metric('csv_sync_copies{state="missing"}')).toBe(2);
+});

@@ -1,0 +1,42 @@
+import { execFile } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { isolatedEnv } from '../../src/sandbox/controller-process.ts';
+
+export const ROOT = resolve(import.meta.dirname, '../..');
+export const BUNDLE = join(ROOT, 'dist/csv-sync.js');
+export const IMAGE_NODE = process.env.IMAGE_NODE ?? process.execPath;
+
+export function exec(command, args, { env, ...options } = {}) {
+  return new Promise((done) => {
+    const settings = { env: isolatedEnv(env), maxBuffer: 2 ** 28, ...options };
+    execFile(command, args, settings, (error, stdout, stderr) =>
+      done({ code: error ? error.code : 0, stdout, stderr }),
+    );
+  });
+}
+
+/** Runs the bundle with a home folder that has no kubeconfig. */
+export function cli(args, { node = process.execPath, env } = {}) {
+  return exec(node, [BUNDLE, ...args], { env: { HOME: join(ROOT, 'no-such-home'), ...env } });
+}
+
+export function scratchDir() {
+  const dir = mkdtempSync(join(tmpdir(), 'csv-sync-test-'));
+  onTestFinished(() => rmSync(dir, { recursive: true, force: true }));
+  return dir;
+}
+
+/** Listens on loopback until the test ends, and resolves to the port. */
+export async function listen(server) {
+  const sockets = new Set();
+  server.on('connection', (socket) => sockets.add(socket.on('error', () => {})));
+  await new Promise((done) => server.listen(0, '127.0.0.1', done));
+  onTestFinished(() => {
+    server.close();
+    for (const socket of sockets) socket.destroy();
+  });
+  return server.address().port;
+}

@@ -1,0 +1,194 @@
+import { join } from 'node:path';
+import { afterAll, afterEach, beforeAll, expect } from 'vitest';
+import { inParallel } from '../../src/kube/parallel.ts';
+import { countRequests, readServerCounters } from '../../src/kube/request-counts.ts';
+import { EVENTS, NAMESPACES } from '../../src/kube/resource.ts';
+import { CSVS, GROUPS, OLM_CONFIGS } from '../../src/olm/names.ts';
+import { Admin } from '../../src/sandbox/admin.ts';
+import { ControlPlane } from '../../src/sandbox/control-plane.ts';
+import { ControllerProcess } from '../../src/sandbox/controller-process.ts';
+import { installCrds, minimalCrds } from '../../src/sandbox/crds.ts';
+import { sampleCsv, succeededStatus } from '../../src/sandbox/samples.ts';
+import { until } from '../../src/sandbox/until.ts';
+import { BUNDLE, cli, exec } from './cli.js';
+import { problems } from './oracle.js';
+
+export const BUILT_IN = ['default', 'kube-node-lease', 'kube-public', 'kube-system'];
+export const DEMO = sampleCsv('demo', 4000);
+export const NAME = DEMO.metadata.name;
+export const at = (namespace, name = NAME) => ({ namespace, name });
+
+/** A real control plane for the tests of one file, emptied after each. */
+export function useCluster({ crds = minimalCrds } = {}) {
+  const cluster = new TestCluster();
+  beforeAll(() => cluster.open(crds()));
+  afterEach(({ task }) => cluster.reset(task.result?.state === 'fail'));
+  afterAll(() => cluster.close());
+  return cluster;
+}
+
+export class TestCluster {
+  controllers = [];
+  /** UIDs of the CSVs that are not copies. */
+  realUids = new Set();
+  protectedNamespaces = [];
+
+  async open(crds) {
+    this.plane = await ControlPlane.start(process.env.KUBEBUILDER_ASSETS);
+    this.admin = new Admin(this.plane.kubeconfig, { manager: 'tester' });
+    await installCrds(this.admin, crds);
+  }
+
+  async close() {
+    await Promise.all(this.controllers.map((controller) => controller.stop()));
+    this.admin?.close();
+    await this.plane?.stop();
+  }
+
+  async reset(failed) {
+    const { admin } = this;
+    for (const controller of this.controllers.splice(0)) {
+      await controller.stop();
+      if (failed) console.error(controller.output.slice(-6000));
+    }
+    await inParallel(await admin.list(CSVS, { metadataOnly: true }), async ({ metadata }) => {
+      if (metadata.finalizers) await admin.patch(CSVS, metadata, { metadata: { finalizers: null } });
+      await admin.remove(CSVS, metadata);
+    });
+    await inParallel(await admin.list(NAMESPACES), async ({ metadata: { name } }) => {
+      if (BUILT_IN.includes(name)) return;
+      await admin.send('DELETE', `/api/v1/namespaces/${name}/events`);
+      await admin.purgeNamespace(name);
+    });
+    await admin.remove(OLM_CONFIGS, { namespace: '', name: 'cluster' });
+    this.protectedNamespaces = [];
+  }
+
+  /** Starts `csv-sync run`, without waiting for it. */
+  spawn(args = [], { kubeconfig = this.plane.kubeconfig, ...options } = {}) {
+    const flags = [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), '--resync=200ms', ...args];
+    const controller = new ControllerProcess(BUNDLE, flags, options);
+    this.controllers.push(controller);
+    return (this.controller = controller);
+  }
+
+  async start(args, options) {
+    const controller = this.spawn(args, options);
+    await controller.ready();
+    return controller;
+  }
+
+  cli(command, ...args) {
+    return cli([command, '--kubeconfig', this.plane.kubeconfig, ...args]);
+  }
+
+  kubectl(args, options) {
+    const flags = ['--kubeconfig', this.plane.kubeconfig, '--cache-dir', join(this.plane.dir, 'cache')];
+    return exec(join(this.plane.binaries, 'kubectl'), [...flags, ...args], options);
+  }
+
+  group(namespace, spec = {}, name = 'group') {
+    return this.admin.create(GROUPS, { metadata: { namespace, name }, spec });
+  }
+
+  /** Creates a real CSV. A status of null leaves it without one. */
+  async install(namespace, csv = DEMO, { status = succeededStatus(), labels, annotations } = {}) {
+    const metadata = {
+      name: csv.metadata.name,
+      namespace,
+      labels: { ...csv.metadata.labels, ...labels },
+      annotations: { ...csv.metadata.annotations, ...annotations },
+    };
+    const real = await this.admin.create(CSVS, { metadata, spec: csv.spec, status: status ?? undefined });
+    this.realUids.add(real.metadata.uid);
+    return real;
+  }
+
+  /** The usual start: operators in `ops`, under a group that targets `a` and `b`. */
+  async scene({ csvs = [DEMO], spec = { targetNamespaces: ['a', 'b'] }, namespaces = ['a', 'b'] } = {}) {
+    await this.admin.createNamespaces(['ops', ...namespaces]);
+    await this.group('ops', spec);
+    await inParallel(csvs, (csv) => this.install('ops', csv));
+  }
+
+  get(namespace, name) {
+    return this.admin.get(CSVS, at(namespace, name));
+  }
+
+  async snapshot() {
+    const [csvs, groups, namespaces, configs] = await Promise.all(
+      [CSVS, GROUPS, NAMESPACES, OLM_CONFIGS].map((kind) => this.admin.list(kind)),
+    );
+    return {
+      reals: csvs.filter(({ metadata }) => this.realUids.has(metadata.uid)),
+      copies: csvs.filter(({ metadata }) => !this.realUids.has(metadata.uid)),
+      groups,
+      namespaces,
+      copiesDisabled: configs[0]?.spec.features.disableCopiedCSVs,
+      protectedNamespaces: this.protectedNamespaces,
+    };
+  }
+
+  /** One field of every CSV's metadata, by `namespace/name`. */
+  async metadata(field) {
+    const csvs = await this.admin.list(CSVS, { metadataOnly: true });
+    return Object.fromEntries(
+      csvs.map(({ metadata }) => [`${metadata.namespace}/${metadata.name}`, metadata[field]]),
+    );
+  }
+
+  /** Waits until the cluster is as the oracle expects. */
+  converged(options) {
+    const check = async () => {
+      const snapshot = await this.snapshot();
+      const found = problems(snapshot);
+      if (found.length > 0) throw new Error(found.slice(0, 10).join('; '));
+      return snapshot;
+    };
+    return until('the cluster to be right', check, { intervalMs: 150, ...options });
+  }
+
+  /** Waits until the controller has gone over its cache with nothing queued or in flight. */
+  async quiet(controller = this.controller) {
+    await controller.until('the controller to be idle', async () => {
+      const queued = await controller.metric('workqueue_adds_total');
+      await controller.resyncs(2);
+      const busy =
+        (await controller.metric('workqueue_depth')) + (await controller.metric('workqueue_unfinished'));
+      return busy === 0 && (await controller.metric('workqueue_adds_total')) === queued;
+    });
+  }
+
+  /** Asserts how many writes the API server counts from the action until all is right and quiet. */
+  async expectWrites(count, act, { oracle = true } = {}) {
+    const before = await this.admin.csvWrites();
+    const writes = async () => (await this.admin.csvWrites()) - before;
+    await act();
+    await until(`${count} writes`, async () => (await writes()) >= count, {
+      intervalMs: 200,
+      timeoutMs: 120_000,
+    });
+    if (oracle) await this.converged();
+    await this.quiet();
+    expect(await writes()).toBe(count);
+  }
+
+  async requests(matches) {
+    return countRequests(await readServerCounters(this.admin.client), matches);
+  }
+
+  async events(reason, namespace = 'ops') {
+    return (await this.admin.list(EVENTS, { namespace })).filter((event) => event.reason === reason);
+  }
+
+  /** Waits for at least this many Events of a reason, and resolves to all of them. */
+  untilEvents(reason, { count = 1, namespace } = {}) {
+    return until(`${count} ${reason} Events`, async () => {
+      const events = await this.events(reason, namespace);
+      return events.length >= count && events;
+    });
+  }
+}
+
+export const loud = (controller) =>
+  controller.logs().filter(({ level }) => level === 'warn' || level === 'error');

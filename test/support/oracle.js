@@ -1,0 +1,111 @@
+// What a cluster should hold, written from docs/copies.md. It shares no code with the controller.
+import { isDeepStrictEqual } from 'node:util';
+
+const HOLDING_REASONS = [
+  'InvalidInstallModes',
+  'NoTargetNamespaces',
+  'UnsupportedOperatorGroup',
+  'NoOperatorGroup',
+  'TooManyOperatorGroups',
+  'InterOperatorGroupOwnerConflict',
+  'CannotModifyStaticOperatorGroupProvidedAPIs',
+];
+
+export const keyOf = ({ metadata }) => `${metadata.namespace}/${metadata.name}`;
+
+export function copiedParts({ metadata, spec, status }) {
+  return { labels: metadata.labels ?? {}, annotations: metadata.annotations ?? {}, spec, status };
+}
+
+export function rightCopy(primary, groupName) {
+  const home = primary.metadata.namespace;
+  const copy = structuredClone(copiedParts(primary));
+  for (const key of Object.keys(copy.labels))
+    if (key.startsWith('operators.coreos.com/')) delete copy.labels[key];
+  copy.labels['olm.copiedFrom'] = home;
+  delete copy.annotations['olm.targetNamespaces'];
+  delete copy.annotations['kubectl.kubernetes.io/last-applied-configuration'];
+  copy.annotations['olm.operatorGroup'] = groupName;
+  copy.annotations['olm.operatorNamespace'] = home;
+  copy.status.reason = 'Copied';
+  copy.status.message = `The operator is running in ${home} but is managing this namespace`;
+  return copy;
+}
+
+/** `targets` is a list of names, or undefined where it is in doubt. */
+function stance(primary, { groups, namespaces, copiesDisabled, protectedNamespaces = [] }) {
+  const { namespace: home, labels = {}, annotations = {}, deletionTimestamp } = primary.metadata;
+  const { phase, reason } = primary.status ?? {};
+  const doubt = { held: true };
+  if ('olm.copiedFrom' in labels) return doubt;
+  if (phase === 'Failed' && reason === 'InterOperatorGroupOwnerConflict') return { held: true, targets: [] };
+  const own = groups.filter((group) => group.metadata.namespace === home);
+  if (own.length !== 1 || (annotations['olm.operatorNamespace'] ?? home) !== home) return doubt;
+
+  const [{ metadata, spec = {}, status }] = own;
+  const wanted = Object.entries(spec.selector?.matchLabels ?? {});
+  let targets;
+  if ('olm.targetNamespaces' in annotations) {
+    targets = status?.namespaces ?? [];
+    if (annotations['olm.operatorGroup'] !== metadata.name) return doubt;
+    if (annotations['olm.targetNamespaces'] !== [...targets].sort().join(',')) return doubt;
+    if (!status && (spec.targetNamespaces?.length || !wanted.length)) return doubt;
+  } else if (spec.targetNamespaces?.length) {
+    targets = spec.targetNamespaces;
+  } else if (wanted.length) {
+    const selected = namespaces.filter((each) =>
+      wanted.every(([key, value]) => each.metadata.labels?.[key] === value),
+    );
+    targets = selected.map((each) => each.metadata.name);
+  } else {
+    targets = [''];
+  }
+  if (targets[0] === '')
+    targets = copiesDisabled ? protectedNamespaces : namespaces.map((each) => each.metadata.name);
+  const held = !phase || Boolean(deletionTimestamp) || HOLDING_REASONS.includes(reason);
+  return { held, targets, groupName: metadata.name };
+}
+
+/** By slot: the right copies of the primaries that want it, and the homes of held ones that may keep it. */
+export function claims(cluster) {
+  const open = cluster.namespaces
+    .filter((each) => !each.metadata.deletionTimestamp)
+    .map((each) => each.metadata.name);
+  const slots = new Map();
+  for (const primary of cluster.reals) {
+    const { held, targets, groupName } = stance(primary, cluster);
+    const copy = held ? undefined : rightCopy(primary, groupName);
+    for (const namespace of open) {
+      if (namespace === primary.metadata.namespace || (targets && !targets.includes(namespace))) continue;
+      const key = `${namespace}/${primary.metadata.name}`;
+      if (!slots.has(key)) slots.set(key, { right: [], heldBy: [] });
+      if (held) slots.get(key).heldBy.push(primary.metadata.namespace);
+      else slots.get(key).right.push(copy);
+    }
+  }
+  for (const real of cluster.reals) slots.delete(keyOf(real));
+  return slots;
+}
+
+/** One line for each slot that is not as it should be. `reals` are the CSVs that are not copies. */
+export function problems(cluster) {
+  const slots = claims(cluster);
+  const found = [];
+  for (const copy of cluster.copies) {
+    const { right = [], heldBy = [] } = slots.get(keyOf(copy)) ?? {};
+    slots.delete(keyOf(copy));
+    const namespace = cluster.namespaces.find((each) => each.metadata.name === copy.metadata.namespace);
+    if (!namespace || namespace.metadata.deletionTimestamp) continue;
+    const parts = copiedParts(copy);
+    if (
+      [parts.labels['olm.copiedFrom'], parts.annotations['olm.operatorNamespace']].some((home) =>
+        heldBy.includes(home),
+      )
+    )
+      continue;
+    if (right.length === 0) found.push(`${keyOf(copy)} should not exist`);
+    else if (!right.some((each) => isDeepStrictEqual(each, parts))) found.push(`${keyOf(copy)} differs`);
+  }
+  for (const [key, { right }] of slots) if (right.length > 0) found.push(`${key} is missing`);
+  return found;
+}
