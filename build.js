@@ -14,6 +14,19 @@ if (outdated && !process.argv.includes('--no-install')) {
 
 const { build } = await import('esbuild');
 
+/** KubeConfig imports these for methods that we never call. They are 40% of the bundle, all run at start-up. */
+const withoutApiClients = {
+  name: 'without-api-clients',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^(node-fetch|\.\/gen\/index\.js)$/ }, ({ importer, path }) =>
+      /client-node.dist.config\.js$/.test(importer) ? { path, namespace: 'unused' } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: 'unused' }, () => ({
+      contents: 'export let Headers, createConfiguration, ServerConfiguration;',
+    }));
+  },
+};
+
 async function bundle(entry, outfile) {
   // Written aside and renamed, so that a process starting meanwhile never reads half a file.
   const draft = `${outfile}.${process.pid}`;
@@ -21,6 +34,7 @@ async function bundle(entry, outfile) {
     entryPoints: [entry],
     outfile: draft,
     bundle: true,
+    plugins: [withoutApiClients],
     platform: 'node',
     target: 'node20.19',
     format: 'esm',

@@ -1,3 +1,4 @@
+import './heap.ts';
 import { Command, CommanderError } from 'commander';
 import { messageOf } from '../kube/errors.ts';
 import { auditCommand } from './audit.ts';

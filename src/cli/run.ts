@@ -15,7 +15,12 @@ export function runCommand(): Command {
   return command(
     'run',
     'keep every copied CSV right, until stopped',
-    valued('--concurrency <count>', 'copies written at once', integer(1, 100), '6'),
+    valued(
+      '--concurrency <count>',
+      'copies written at once; one of these is kept for repairs',
+      integer(1, 100),
+      '6',
+    ),
     valued('--qps <rate>', 'most requests a second; 0 for no limit', rate, '0'),
     valued(
       '--resync <duration>',

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import type { Agent, OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
-import { createSecureContext } from 'node:tls';
+import { createSecureContext, type SecureContext, type SecureContextOptions } from 'node:tls';
 // The package's index also loads every generated API client, which costs about 50 MiB.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { ConfigError, messageOf } from './errors.ts';
@@ -12,6 +12,7 @@ import { isRecord } from './resource.ts';
 export interface Authenticated extends RequestOptions {
   agent: Agent;
   headers: OutgoingHttpHeaders;
+  secureContext?: SecureContext;
 }
 
 /** Token and certificate files are read again this often, and after a 401 or a failed connection. */
@@ -25,7 +26,7 @@ export class Credentials {
   #resolvedAt = 0;
   #stale = false;
   #plugin: ExecCredential | undefined;
-  #pool: { agent: Agent; tls: string } | undefined;
+  #pool: { agent: Agent; tls: string; secureContext: SecureContext } | undefined;
   readonly #closed = new AbortController();
 
   constructor(private readonly connection: Connection) {}
@@ -71,17 +72,38 @@ export class Credentials {
       }
       Object.assign(user, this.#plugin.user, { exec: undefined });
     }
-    const { agent, ...options } = await applyKubeConfig(server, cluster, user);
-    const tls = [options.ca, options.cert, options.key].map(String).join('\n');
+    const { agent, ca, cert, key, ...options } = await applyKubeConfig(server, cluster, user);
+    const tls = [ca, cert, key].map(String).join('\n');
     if (this.#pool?.tls !== tls) {
+      const secureContext = secureContextOf({ ca, cert, key });
       this.#closeIdleSockets();
       // The old agent closes each remaining socket as its request ends.
       if (this.#pool) Object.assign(this.#pool.agent, { keepAlive: false });
-      // KubeConfig picks the agent that suits proxy-url, but makes it without keep-alive.
-      this.#pool = { agent: Object.assign(agent, { keepAlive: true }), tls };
+      // KubeConfig picks the agent that suits proxy-url, but makes it without keep-alive, and with the
+      // certificates among its options, from which Node would build a long pool key for each request.
+      this.#pool = {
+        agent: Object.assign(agent, { keepAlive: true, options: { noDelay: true, path: null } }),
+        tls,
+        secureContext,
+      };
     }
     this.#stale = false;
-    return { ...options, agent: this.#pool.agent };
+    return { ...options, agent: this.#pool.agent, secureContext: this.#pool.secureContext };
+  }
+}
+
+function unusable(why: string): ConfigError {
+  return new ConfigError(`cannot load the cluster's certificates or credentials: ${why}`);
+}
+
+function secureContextOf(material: Pick<SecureContextOptions, 'ca' | 'cert' | 'key'>): SecureContext {
+  if (material.ca && !String(material.ca).includes('-----BEGIN')) {
+    throw unusable('the certificate authority is not a PEM certificate');
+  }
+  try {
+    return createSecureContext(material);
+  } catch (error) {
+    throw unusable(messageOf(error));
   }
 }
 
@@ -121,14 +143,9 @@ async function applyKubeConfig(
       }),
     );
     await config.applyToHTTPSOptions(options);
-    if (options.ca && !String(options.ca).includes('-----BEGIN')) {
-      throw new Error('the certificate authority is not a PEM certificate');
-    }
-    if (options.cert ?? options.key) createSecureContext({ cert: options.cert, key: options.key });
   } catch (cause) {
     // An auth provider's output, quoted by a JSON error, would hold the credential.
-    const why = cause instanceof SyntaxError ? 'the auth provider did not print JSON' : messageOf(cause);
-    throw new ConfigError(`cannot load the cluster's certificates or credentials: ${why}`);
+    throw unusable(cause instanceof SyntaxError ? 'the auth provider did not print JSON' : messageOf(cause));
   }
   if (plain && !/^(localhost|127(\.\d+){3}|\[::1\])$/.test(server.hostname)) {
     // Credentials never cross a network in clear text.

@@ -26,19 +26,11 @@ export class JsonScanner {
   /** The offset just past the first bracket that brings the nesting to `goal`, or -1 at the chunk's end. */
   seek(chunk: Buffer, from: number, goal: number): number {
     const end = chunk.length;
-    let at = from;
-    if (this.#escaped && at < end) {
-      this.#escaped = false;
-      at++;
-    }
+    let at = this.#inString ? this.#skipString(chunk, from) : from;
     while (at < end) {
-      if (this.#inString) {
-        at = this.#skipString(chunk, at);
-        continue;
-      }
       const byte = chunk[at++] as number;
       if (byte === QUOTE) {
-        this.#inString = true;
+        at = this.#skipString(chunk, at);
       } else if ((byte | FOLD) === OPEN || (byte | FOLD) === CLOSE) {
         this.depth += (byte | FOLD) === OPEN ? 1 : -1;
         if (this.depth > this.maxDepth) {
@@ -52,15 +44,16 @@ export class JsonScanner {
 
   #skipString(chunk: Buffer, from: number): number {
     const end = chunk.length;
-    let at = from;
+    let at = this.#escaped ? from + 1 : from;
     while (at < end) {
       const byte = chunk[at++];
       if (byte === QUOTE) {
-        this.#inString = false;
+        this.#inString = this.#escaped = false;
         return at;
       }
       if (byte === BACKSLASH) at++;
     }
+    this.#inString = true;
     this.#escaped = at > end;
     return end;
   }
@@ -100,4 +93,10 @@ export function parseJson(bytes: Buffer): unknown {
   } catch (cause) {
     throw new MalformedError(`the server sent ${bytes.length} bytes that are not JSON`, { cause });
   }
+}
+
+/** Refuses nesting past the limit, which would take many times the text's size in memory. */
+export function parseBounded(bytes: Buffer): unknown {
+  if (bytes.length > LIMITS.depth) new JsonScanner(LIMITS.depth).seek(bytes, 0, Infinity);
+  return parseJson(bytes);
 }

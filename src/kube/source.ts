@@ -1,6 +1,6 @@
 import type { Client } from './client.ts';
 import { ApiError, MalformedError } from './errors.ts';
-import { parseJson } from './json-scan.ts';
+import { parseBounded } from './json-scan.ts';
 import {
   isKubeObject,
   isRecord,
@@ -34,6 +34,8 @@ export interface SourceOptions {
   selectors?: { fieldSelector?: string; labelSelector?: string };
   metadataOnly?: boolean;
   watchTimeoutMs?: number;
+  /** Parses one list item or watch event. */
+  parse?: (bytes: Buffer) => unknown;
 }
 
 export const DEFAULT_WATCH_TIMEOUT_MS = 60_000;
@@ -48,6 +50,7 @@ export function watchSilenceLimit(watchTimeoutMs: number): number {
 
 export class ApiSource implements Source {
   readonly #path: string;
+  readonly #parse: (bytes: Buffer) => unknown;
 
   constructor(
     private readonly client: Client,
@@ -55,13 +58,14 @@ export class ApiSource implements Source {
     private readonly options: SourceOptions = {},
   ) {
     this.#path = pathOf(resource, options.namespace);
+    this.#parse = options.parse ?? parseBounded;
   }
 
   async list(freshness: Freshness, onItem: OnItem, signal: AbortSignal): Promise<string> {
     const accept = this.options.metadataOnly ? METADATA_LIST : undefined;
     const query: Record<string, string> = { ...this.options.selectors, ...queryFor(freshness) };
     for (;;) {
-      const splitter = new ListSplitter((bytes) => onItem(asObject(parseJson(bytes)), bytes.length));
+      const splitter = new ListSplitter((bytes) => onItem(asObject(this.#parse(bytes)), bytes.length));
       await this.client.stream(
         { path: this.#path, query, accept, signal },
         { onChunk: (chunk) => splitter.push(chunk), silenceMs: this.client.timeoutMs },
@@ -84,7 +88,7 @@ export class ApiSource implements Source {
       timeoutSeconds,
     };
     const accept = this.options.metadataOnly ? METADATA_ONLY : undefined;
-    const splitter = new LineSplitter((line) => onEvent(asEvent(line)));
+    const splitter = new LineSplitter((line) => onEvent(asEvent(this.#parse(line), line.length)));
     await this.client.stream(
       { path: this.#path, query, accept, signal, unthrottled: true },
       {
@@ -113,13 +117,12 @@ export function asObject(value: unknown): KubeObject {
   throw new MalformedError('the server sent an object without a name, UID or resourceVersion');
 }
 
-function asEvent(line: Buffer): WatchEvent {
-  const event = parseJson(line);
+function asEvent(event: unknown, bytes: number): WatchEvent {
   if (isRecord(event) && isRecord(event.object)) {
     const { type, object } = event;
     if (type === 'ERROR') throw new ApiError(Number(object.code) || 500, object);
     if (type === 'ADDED' || type === 'MODIFIED' || type === 'DELETED') {
-      return { type, object: asObject(object), bytes: line.length };
+      return { type, object: asObject(object), bytes };
     }
     if (
       type === 'BOOKMARK' &&

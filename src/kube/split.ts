@@ -13,7 +13,7 @@ export class LineSplitter {
 
   constructor(
     private readonly onLine: OnBytes,
-    private readonly limits: Limits = LIMITS,
+    limits: Limits = LIMITS,
   ) {
     this.#line = new Gathered(limits.bytes);
   }
@@ -23,7 +23,6 @@ export class LineSplitter {
     for (let end; (end = chunk.indexOf(NEWLINE, from)) !== -1; from = end + 1) {
       this.#line.add(chunk.subarray(from, end));
       const line = this.#line.take();
-      if (line.length > this.limits.depth) new JsonScanner(this.limits.depth).seek(line, 0, Infinity);
       if (line.length > 0) this.onLine(line);
     }
     this.#line.add(chunk.subarray(from));

@@ -3,7 +3,7 @@ export interface Task {
   readonly id: string;
   /** Lanes of one priority take turns. */
   readonly lane: string;
-  /** 0 runs first. */
+  /** 0 runs first, and one worker is kept free for it. */
   readonly priority: number;
 }
 
@@ -128,7 +128,8 @@ export class WorkQueue<T extends Task> {
 
   #pump(): void {
     while (this.#open && !this.#pause && this.#running.size < this.concurrency) {
-      const entry = this.#next();
+      const lastWorker = this.concurrency > 1 && this.#running.size === this.concurrency - 1;
+      const entry = this.#next(lastWorker ? 1 : this.#levels.length);
       if (!entry) return;
       const { task } = entry;
       const startedAt = performance.now();
@@ -150,8 +151,8 @@ export class WorkQueue<T extends Task> {
     this.#pump();
   }
 
-  #next(): Entry<T> | undefined {
-    for (let priority = 0; priority < this.#levels.length; priority++) {
+  #next(levels: number): Entry<T> | undefined {
+    for (let priority = 0; priority < levels; priority++) {
       const lanes = this.#levels[priority];
       const first = lanes?.entries().next().value;
       if (!lanes || !first) continue;

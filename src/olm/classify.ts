@@ -1,4 +1,4 @@
-import { digest, nonStatusHash } from './hash.ts';
+import { bodyHash, digest, nonStatusHash } from './hash.ts';
 import {
   CLEANUP_FINALIZER,
   COPIED_FROM,
@@ -91,7 +91,7 @@ export function readCsv(csv: Stored, previous: CsvRecord | undefined, options: R
   const shared = (text: string | undefined): string | undefined => text && intern(text);
   // Labels, annotations and status do not move the generation, and everything else does.
   const sameSpec = known?.kind === 'copy' && generation > 0 && known.observedGeneration === generation;
-  const specHash = sameSpec ? known.specHash : intern(digest(content.body));
+  const specHash = sameSpec ? known.specHash : intern(bodyHash(content.body));
   if (options.stamp) content.annotations = withoutStamp(content.annotations);
   // OLM's finalizer, unlike any other, is drift: on a copy nothing would ever take it off.
   const stuck = metadata.finalizers?.includes(CLEANUP_FINALIZER) ? CLEANUP_FINALIZER : '';

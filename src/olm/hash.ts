@@ -1,16 +1,30 @@
 import objectHash from 'object-hash';
 import { canonicalJson } from './canonical.ts';
-import type { Content } from './types.ts';
+import type { Content, Fields } from './types.ts';
 
 /** object-hash gets canonical text: its own walk is many times slower, and sees shared references. */
 export function digest(value: unknown): string {
   return objectHash(canonicalJson(value), { algorithm: 'sha256' });
 }
 
-/** Everything but the status, from a spec digest that may have been worked out earlier. */
+const sharedDigests = new WeakMap<object, string>();
+
+/** Copies that are alike share one parsed spec and one set of annotations, so each is hashed once. */
+function sharedDigest(value: unknown): string {
+  if (typeof value !== 'object' || value === null) return digest([value]);
+  let known = sharedDigests.get(value);
+  if (known === undefined) sharedDigests.set(value, (known = digest([value])));
+  return known;
+}
+
+export function bodyHash({ spec, ...others }: Fields): string {
+  return sharedDigest(spec) + (Object.keys(others).length > 0 ? digest(others) : '');
+}
+
+/** Everything but the status, from a hash of the body that may have been worked out earlier. */
 export function nonStatusHash(
   specHash: string,
   { labels, annotations }: Pick<Content, 'labels' | 'annotations'>,
 ): string {
-  return digest([specHash, labels, annotations]);
+  return digest([specHash, labels, sharedDigest(annotations)]);
 }

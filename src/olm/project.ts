@@ -1,5 +1,5 @@
 import { withoutStamp } from './classify.ts';
-import { digest, nonStatusHash } from './hash.ts';
+import { bodyHash, digest, nonStatusHash } from './hash.ts';
 import {
   COMPONENT_LABEL_PREFIX,
   COPIED_FROM,
@@ -43,7 +43,7 @@ export function project(primary: Primary, groupName: string, policy: Policy): Wa
     },
   };
   const content = policy.slim ? slim(full, policy.slim) : full;
-  const nonStatusCopyHash = nonStatusHash(digest(content.body), content);
+  const nonStatusCopyHash = nonStatusHash(bodyHash(content.body), content);
   const stamp = { [STAMP_HASH]: nonStatusCopyHash, [STAMP_GENERATION]: String(primary.generation) };
   return {
     content,

@@ -2,6 +2,7 @@ import type { Client } from '../kube/client.ts';
 import { Informer, type InformerNotice, type InformerOptions, type Transform } from '../kube/informer.ts';
 import { NAMESPACES, type Resource } from '../kube/resource.ts';
 import { ApiSource, type SourceOptions } from '../kube/source.ts';
+import { SharingParser } from '../kube/sharing-parser.ts';
 import type { Named } from '../kube/store.ts';
 import { untilAborted } from '../kube/timing.ts';
 import { CSVS, GROUPS, OLM_CONFIGS } from '../olm/names.ts';
@@ -44,7 +45,7 @@ export class ClusterCache {
       // One stream for primaries and copies: with two, a copy could arrive first and look like an orphan.
       csvs: this.#inform<CsvRecord>(
         CSVS,
-        { selectors },
+        { selectors, parse: new SharingParser().parse },
         {
           storeBy: 'name',
           transform: options.transform,

@@ -135,22 +135,23 @@ test('unknown fields and very deep nesting pass through', async () => {
   expect(copy.spec.deep[0].a.a.a).toBeTypeOf('object');
 });
 
-test('a repair goes ahead of a fan-out, which is logged as a summary', async () => {
+test('a repair does not wait for a fan-out, which is logged as a summary', async () => {
   const namespaces = Array.from({ length: 30 }, (_, index) => `t${index}`);
   const proxy = await convergedBehind({ namespaces, spec: { targetNamespaces: namespaces } });
   const held = [];
-  const hold = proxy.on(isWrite, (call) => held.push(call));
+  const hold = proxy.on(
+    (call) => isWrite(call) && call.name !== NAME,
+    (call) => held.push(call),
+  );
   await t.install('ops', { ...DEMO, metadata: { name: 'bulk.v1' } });
-  await until('the pool to be full', () => held.length === 6);
+  await until('the fan-out to be stuck', () => held.length === 5);
   await t.admin.patch(CSVS, at('t7'), { spec: { displayName: 'Tampered' } });
-  await until('the repair to be queued', async () => (await t.controller.metric('workqueue_depth')) === 25);
-  const seen = proxy.calls.length;
+  await until('the repair', async () => (await t.get('t7')).spec.displayName !== 'Tampered');
+  expect(held).toHaveLength(5);
   hold.remove();
   for (const call of held) call.forward();
   await t.converged();
   await t.quiet();
-  const later = proxy.calls.slice(seen).filter((call) => isWrite(call) && !call.subresource);
-  expect(later.findIndex((call) => call.name === NAME)).toBeLessThan(6);
   const summaries = t.controller
     .logs()
     .filter(({ primary, msg }) => primary === 'ops/bulk.v1' && msg === 'wrote copies');

@@ -91,7 +91,7 @@ test('renewals go on while every writer is stuck', async () => {
   const proxy = await FaultProxy.start(t.plane);
   await t.scene();
   const stuck = proxy.on(isWrite, () => {});
-  const leader = await t.start([...FLAGS, '--concurrency=2'], proxy);
+  const leader = await t.start([...FLAGS, '--concurrency=3'], proxy);
   await until('both writers to be stuck', () => stuck.hits === 2);
   const renewals = () =>
     proxy.calls.filter(({ resource, code }) => resource === 'leases' && code === 200).length;

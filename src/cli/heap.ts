@@ -1,0 +1,6 @@
+import { setFlagsFromString } from 'node:v8';
+
+// Nearly all that we allocate dies at once. Left to grow, V8's young generation takes 32 MiB, and
+// is collected so rarely that dead socket buffers pile up beside it. Set here, since a `bin` cannot
+// portably pass --max-semi-space-size, and before any other module has had time to make it grow.
+setFlagsFromString('--semi-space-growth-factor=1');
