@@ -80,11 +80,11 @@ export class Daemon {
   async run(signal: AbortSignal): Promise<void> {
     setMaxListeners(0, signal);
     try {
+      await this.#listen();
       // A file that is wrong stays wrong, but a plugin that fails may work a moment later.
       await this.#client.authenticate(signal).catch((error: unknown) => {
         if (error instanceof ConfigError) throw error;
       });
-      await this.#listen();
       this.log.info(
         { version: VERSION, server: this.#client.server.origin, dryRun: this.flags.dryRun },
         'starting',

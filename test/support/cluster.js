@@ -45,7 +45,7 @@ export class TestCluster {
     await this.plane?.stop();
   }
 
-  async reset(failed) {
+  async reset(failed, keep = []) {
     const { admin } = this;
     for (const controller of this.controllers.splice(0)) {
       await controller.stop();
@@ -56,7 +56,7 @@ export class TestCluster {
       await admin.remove(CSVS, metadata);
     });
     await inParallel(await admin.list(NAMESPACES), async ({ metadata: { name } }) => {
-      if (BUILT_IN.includes(name)) return;
+      if ([...BUILT_IN, ...keep].includes(name)) return;
       await admin.send('DELETE', `/api/v1/namespaces/${name}/events`);
       await admin.purgeNamespace(name);
     });
@@ -150,12 +150,15 @@ export class TestCluster {
 
   /** Waits until the controller has gone over its cache with nothing queued or in flight. */
   async quiet(controller = this.controller) {
+    const attempts = async () =>
+      (await controller.metric('csv_sync_writes_total')) +
+      (await controller.metric('csv_sync_write_failures_total'));
     await controller.until('the controller to be idle', async () => {
-      const queued = await controller.metric('workqueue_adds_total');
+      const before = await attempts();
       await controller.resyncs(2);
       const busy =
         (await controller.metric('workqueue_depth')) + (await controller.metric('workqueue_unfinished'));
-      return busy === 0 && (await controller.metric('workqueue_adds_total')) === queued;
+      return busy === 0 && (await attempts()) === before;
     });
   }
 

@@ -1,0 +1,101 @@
+import { existsSync, readdirSync, readlinkSync } from 'node:fs';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { Chaos } from '../support/chaos.js';
+import { useCluster } from '../support/cluster.js';
+import { claims, keyOf } from '../support/oracle.js';
+import { FaultProxy } from '../support/proxy.js';
+
+const ROUNDS = Number(process.env.CHAOS_ROUNDS ?? 15);
+const SEED = Number(process.env.CHAOS_SEED ?? 1);
+const CHANGES_PER_ROUND = 5;
+const FLAGS = ['--watch-timeout=2s', '--request-timeout=5s', '--protected-namespaces=t0'];
+/** After this round the controller is left running, so that a leak would show. */
+const LAST_KILL = Math.ceil(ROUNDS / 2);
+
+const t = useCluster();
+
+async function usage(controller) {
+  const fds = `/proc/${controller.process.pid}/fd`;
+  const links = existsSync(fds)
+    ? readdirSync(fds)
+        .filter((fd) => existsSync(`${fds}/${fd}`))
+        .map((fd) => readlinkSync(`${fds}/${fd}`))
+    : [];
+  const mib = async (metric) => Math.round((await controller.metric(metric)) / 2 ** 20);
+  return {
+    rssMiB: await mib('process_resident_memory_bytes'),
+    heapMiB: await mib('nodejs_heap_size_used_bytes'),
+    sockets: links.filter((link) => link.startsWith('socket:')).length,
+  };
+}
+
+/** Waits until every watch has caught up with the cluster, and the controller has nothing left to do. */
+async function settled(proxy) {
+  const caughtUp = async () => {
+    const open = proxy.watches().filter((call) => call.code === 200 && !call.stalled);
+    return open.length === 4 && (await t.controller.fetch('/readyz')).status === 200;
+  };
+  await t.controller.until('four working watches', caughtUp);
+  const wrong = ['missing', 'drifted', 'orphaned'].map((state) => `csv_sync_copies{state="${state}"}`);
+  await t.controller.until('the controller to be done', async () => {
+    await t.converged();
+    await t.quiet();
+    return (await Promise.all(wrong.map((series) => t.controller.metric(series)))).every(
+      (count) => count === 0,
+    );
+  });
+}
+
+test(
+  `${ROUNDS} rounds of changes and faults, seed ${SEED}, each end right and quiet`,
+  { timeout: 120_000 + ROUNDS * 30_000 },
+  async () => {
+    const numbers = fc.sample(fc.noBias(fc.nat()), { seed: SEED, numRuns: 100 + ROUNDS * 100 }).values();
+    const proxy = await FaultProxy.start(t.plane);
+    const chaos = new Chaos(t, proxy, () => numbers.next().value);
+    const restart = () => t.controller.stop().then(() => t.spawn(FLAGS, proxy));
+    t.protectedNamespaces = ['t0'];
+    await chaos.setUp();
+    await t.start(FLAGS, proxy);
+    let cluster = await t.converged();
+    const report = { start: await usage(t.controller) };
+
+    for (let round = 1; round <= ROUNDS; round++) {
+      const kept = new Map(cluster.copies.map((copy) => [keyOf(copy), copy.metadata.uid]));
+      chaos.removed.clear();
+      proxy.calls = [];
+      await chaos.fault(round <= LAST_KILL && restart);
+      await chaos.fault(round <= LAST_KILL && restart);
+      for (let step = 0; step < CHANGES_PER_ROUND; step++) {
+        await chaos.change(cluster);
+        cluster = await t.snapshot();
+        const wanted = claims(cluster);
+        for (const key of kept.keys())
+          if (!wanted.get(key)?.right.length || chaos.removed.has(key)) kept.delete(key);
+      }
+      if (round % 25 === 10) await chaos.restartServer();
+      await chaos.heal();
+
+      await settled(proxy);
+      const writes = await t.admin.csvWrites();
+      await t.controller.resyncs(2);
+      expect(await t.admin.csvWrites(), `round ${round}: writes stop`).toBe(writes);
+      cluster = await t.converged();
+      const reals = new Map(cluster.reals.map((real) => [keyOf(real), real.metadata.resourceVersion]));
+      expect(reals, `round ${round}: real CSVs are untouched`).toEqual(chaos.versions);
+      const uids = Object.fromEntries(cluster.copies.map((copy) => [keyOf(copy), copy.metadata.uid]));
+      expect(uids, `round ${round}: wanted copies keep their UIDs`).toMatchObject(Object.fromEntries(kept));
+      if (round === LAST_KILL) report.afterLastKill = await usage(t.controller);
+    }
+    console.log(
+      JSON.stringify({
+        rounds: ROUNDS,
+        seed: SEED,
+        ...report,
+        end: await usage(t.controller),
+        drawn: chaos.tally,
+      }),
+    );
+  },
+);

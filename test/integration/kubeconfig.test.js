@@ -1,0 +1,172 @@
+import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { request } from 'node:https';
+import { connect } from 'node:net';
+import { delimiter, join } from 'node:path';
+import { dump } from 'js-yaml';
+import { beforeEach, expect, test } from 'vitest';
+import { kubeconfigText } from '../../src/sandbox/control-plane.ts';
+import { cli, listen, scratchDir } from '../support/cli.js';
+import { useCluster } from '../support/cluster.js';
+
+const t = useCluster();
+let dir;
+beforeEach(() => {
+  dir = scratchDir();
+  copyFileSync(t.plane.caFile, join(dir, 'ca.crt'));
+});
+
+function write(name, content, options) {
+  writeFileSync(join(dir, name), content, options);
+  return join(dir, name);
+}
+const config = (cluster = {}, user = { token: t.plane.token }) =>
+  JSON.parse(kubeconfigText({ server: t.plane.url, 'certificate-authority': 'ca.crt', ...cluster }, user));
+const check = (content) => cli(['check', '--kubeconfig', write('config', content)]);
+const passes = async (result) => expect(await result).toMatchObject({ code: 0, stderr: '' });
+const plugin = (script) => {
+  write('plugin.cjs', `#!${process.execPath}\n${script}`, { mode: 0o755 });
+  return {
+    exec: {
+      apiVersion: 'client.authentication.k8s.io/v1',
+      command: './plugin.cjs',
+      env: [{ name: 'TOKEN', value: t.plane.token }],
+    },
+  };
+};
+
+test.each([
+  ['a relative certificate path', () => dump(config())],
+  ['CRLF and a BOM', () => `\ufeff${dump(config()).replaceAll('\n', '\r\n')}`],
+  ['UTF-16', () => Buffer.from(`\ufeff${dump(config())}`, 'utf16le')],
+  [
+    'an embedded CA',
+    () =>
+      dump(
+        config({
+          'certificate-authority': '',
+          'certificate-authority-data': readFileSync(t.plane.caFile, 'base64'),
+        }),
+      ),
+  ],
+  ['a tokenFile', () => write('token', `${t.plane.token}\r\n`) && dump(config({}, { tokenFile: 'token' }))],
+  ['tls-server-name', () => dump(config({ 'tls-server-name': 'kubernetes.default.svc' }))],
+  [
+    'insecure-skip-tls-verify',
+    () => dump(config({ 'certificate-authority': '', 'insecure-skip-tls-verify': true })),
+  ],
+])('a kubeconfig with %s works', (_, content) => passes(check(content())));
+
+test('the certificate is verified, against tls-server-name if there is one', async () => {
+  for (const cluster of [{ 'tls-server-name': 'wrong.example.com' }, { 'certificate-authority': '' }]) {
+    expect(await check(dump(config(cluster)))).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/cert/),
+    });
+  }
+});
+
+test('in KUBECONFIG the first file wins, each has its own folder, and missing ones are skipped', async () => {
+  const { clusters, users, contexts } = config();
+  mkdirSync(join(dir, 'other'));
+  const first = write('other/first', dump({ 'current-context': 'sandbox', users, contexts }));
+  const second = write(
+    'second',
+    dump({ 'current-context': 'nowhere', clusters, users: [{ name: 'sandbox', user: { token: 'bad' } }] }),
+  );
+  const KUBECONFIG = [join(dir, 'absent'), first, '', second].join(delimiter);
+  await passes(cli(['check'], { env: { KUBECONFIG } }));
+  expect(await cli(['check', '--context=typo'], { env: { KUBECONFIG } })).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('no context named "typo"'),
+  });
+});
+
+test('~/.kube/config is the last resort', async () => {
+  mkdirSync(join(dir, '.kube'));
+  write('.kube/config', dump(config({ 'certificate-authority': '../ca.crt' })));
+  await passes(cli(['check'], { env: { HOME: dir } }));
+});
+
+test('an exec plugin runs once for all requests, and again after a 401', async () => {
+  const user = plugin(`
+    const fs = require('fs');
+    fs.appendFileSync(__dirname + '/runs', JSON.parse(process.env.KUBERNETES_EXEC_INFO).kind + '\\n');
+    const first = fs.readFileSync(__dirname + '/runs', 'utf8') === 'ExecCredential\\n';
+    console.log(JSON.stringify({ status: { token: first ? 'expired' : process.env.TOKEN } }));`);
+  await t.scene();
+  await t.expectWrites(4, () => t.start([], { kubeconfig: write('config', dump(config({}, user))) }));
+  expect(readFileSync(join(dir, 'runs'), 'utf8')).toBe('ExecCredential\n'.repeat(2));
+});
+
+test('proxy-url carries every request over one connection', async () => {
+  const tunnels = [];
+  const proxy = createServer().on('connect', ({ url }, socket) => {
+    tunnels.push(url);
+    const upstream = connect(new URL(t.plane.url).port, '127.0.0.1', () =>
+      socket.write('HTTP/1.1 200 OK\r\n\r\n'),
+    );
+    socket.pipe(upstream.on('error', () => socket.destroy())).pipe(socket);
+  });
+  await passes(check(dump(config({ 'proxy-url': `http://127.0.0.1:${await listen(proxy)}` }))));
+  expect(tunnels).toEqual([new URL(t.plane.url).host]);
+});
+
+test('a server URL with a path is kept in front of every request', async () => {
+  const prefix = '/k8s/clusters/c-1';
+  const gateway = createServer((incoming, response) => {
+    if (!incoming.url.startsWith(`${prefix}/api`)) return response.writeHead(404).end();
+    const options = { method: incoming.method, headers: incoming.headers, ca: readFileSync(t.plane.caFile) };
+    incoming.pipe(
+      request(t.plane.url + incoming.url.slice(prefix.length), options, (reply) =>
+        reply.pipe(response.writeHead(reply.statusCode)),
+      ),
+    );
+  });
+  await passes(check(dump(config({ server: `http://127.0.0.1:${await listen(gateway)}${prefix}/` }))));
+});
+
+test.each([
+  [
+    'broken YAML',
+    () => `${dump(config())}\n  token: "${t.plane.token}\n: [`,
+    'not one valid YAML document near line',
+  ],
+  [
+    'a plugin that prints no credential',
+    () => dump(config({}, plugin('console.log(process.env.TOKEN)'))),
+    'did not print an ExecCredential',
+  ],
+  [
+    'a plugin that fails',
+    () => dump(config({}, plugin('console.error(process.env.TOKEN); process.exit(3)'))),
+    'failed (3)',
+  ],
+  [
+    'a plugin that is not there',
+    () => dump(config({}, { exec: { command: './absent' } })),
+    'is not installed',
+  ],
+  [
+    'a bad proxy-url',
+    () => dump(config({ 'proxy-url': `ftp://me:${t.plane.token}@127.0.0.1` })),
+    'proxy-url',
+  ],
+  [
+    'a CA file that is not there',
+    () => dump(config({ 'certificate-authority': 'absent.crt' })),
+    'absent.crt',
+  ],
+  [
+    'a key that is not one',
+    () => dump(config({}, { 'client-certificate': 'ca.crt', 'client-key-data': btoa(t.plane.token) })),
+    'certificates',
+  ],
+  ['no current context', () => dump({ ...config(), 'current-context': '' }), '--context'],
+])('%s gets one line, exit code 2, and no credential in it', async (_, content, cause) => {
+  const { code, stdout, stderr } = await check(content());
+  expect([code, stdout]).toEqual([2, '']);
+  expect(stderr).toMatch(/^csv-sync: .*\n$/);
+  expect(stderr).toContain(cause);
+  expect(stderr).not.toContain(t.plane.token.slice(0, 10));
+});

@@ -1,0 +1,175 @@
+// Opt-in: OLM_BIN names a current olm binary, and may name OLM v0.32 after it, separated as in PATH.
+import { delimiter } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { createRequirements, installable, untilSucceeded } from '../../bench/olm-install.ts';
+import { OlmProcess } from '../../bench/olm-process.ts';
+import { CSVS } from '../../src/olm/names.ts';
+import { crdsIn } from '../../src/sandbox/crds.ts';
+import { corpusIn } from '../../src/sandbox/samples.ts';
+import { until } from '../../src/sandbox/until.ts';
+import { at, BUILT_IN, TestCluster } from '../support/cluster.js';
+import { copiedParts, keyOf } from '../support/oracle.js';
+
+const { OLM_BIN = '', OLM_CRDS_DIR, CSV_CORPUS_DIR } = process.env;
+const [CURRENT, OLD] = OLM_BIN.split(delimiter);
+const PATIENT = { timeoutMs: 300_000, intervalMs: 1000 };
+const STANDARD = ['argocd', 'cert-manager', 'strimzi', 'netobserv', 'etcd'];
+
+/** A cluster in which a real OLM has installed these CSVs for all namespaces. The tests of a suite build on each other. */
+function withOlm(binary, files, args) {
+  const t = new TestCluster();
+  beforeAll(async () => {
+    if (!OLM_CRDS_DIR || !CSV_CORPUS_DIR) throw new Error('OLM_BIN needs OLM_CRDS_DIR and CSV_CORPUS_DIR');
+    const corpus = corpusIn(CSV_CORPUS_DIR);
+    const csvs = (files ?? [...corpus.keys()]).map((file) => installable(corpus.get(file)));
+    await t.open(crdsIn(OLM_CRDS_DIR));
+    await t.scene({ csvs: [], spec: {}, namespaces: [] });
+    await t.admin.setCopiesDisabled(false);
+    t.protectedNamespaces = ['default'];
+    for (const csv of csvs) {
+      await createRequirements(t.admin, csv, 'ops');
+      await t.install('ops', csv, { status: null });
+    }
+    t.names = csvs.map(({ metadata }) => metadata.name);
+    t.olm = new OlmProcess(binary, t.plane.kubeconfig, ['--protectedCopiedCSVNamespaces=default', ...args]);
+    await t.olm.start();
+    await untilSucceeded(t.admin, 'ops', t.names);
+  }, 600_000);
+  afterAll(async () => {
+    await t.olm?.stop();
+    await t.close();
+  });
+  return t;
+}
+
+/** OLM reads its OLMConfig each time it goes over a CSV's copies, which makes its resyncs countable. */
+async function olmResyncs(t, count) {
+  const reads = () => t.requests(({ resource, verb }) => resource === 'olmconfigs' && verb === 'GET');
+  const goal = (await reads()) + count * t.names.length;
+  await until(`${count} resyncs of OLM`, async () => (await reads()) >= goal, PATIENT);
+}
+
+/** Asserts that nobody writes to a CSV through resyncs and a restart of OLM, and of the controller if it runs. */
+async function expectSilence(t, flags) {
+  await until(
+    'writes to stop',
+    async () => {
+      const before = await t.admin.csvWrites();
+      await olmResyncs(t, 1);
+      return (await t.admin.csvWrites()) === before;
+    },
+    PATIENT,
+  );
+  const before = await t.admin.csvWrites();
+  await olmResyncs(t, 2);
+  await t.olm.stop();
+  await t.controller.stop();
+  await t.olm.start();
+  await t.start(flags);
+  await olmResyncs(t, 3);
+  await t.quiet();
+  expect(await t.admin.csvWrites()).toBe(before);
+}
+
+describe.skipIf(!CURRENT)(
+  'beside current OLM, with every published CSV (OLM_BIN)',
+  { timeout: 600_000 },
+  () => {
+    const t = withOlm(CURRENT, undefined, ['--interval=15s']);
+    const contents = async () =>
+      Object.fromEntries((await t.snapshot()).copies.map((copy) => [keyOf(copy), copiedParts(copy)]));
+    let olms;
+
+    test("it adopts OLM's copies with no write", async () => {
+      await t.converged(PATIENT);
+      await t.olm.stop();
+      await t.converged();
+      olms = await contents();
+      expect(Object.keys(olms)).toHaveLength(t.names.length * BUILT_IN.length);
+      await t.expectWrites(0, () => t.start());
+    });
+
+    test("its own copies equal OLM's, field for field", async () => {
+      await t.expectWrites(2 * Object.keys(olms).length, async () => {
+        for (const key of Object.keys(olms)) await t.admin.remove(CSVS, at(...key.split('/')));
+      });
+      expect(await contents()).toEqual(olms);
+    });
+
+    test('OLM adopts those with no write', async () => {
+      await t.controller.stop();
+      const before = await t.admin.csvWrites();
+      await t.olm.start();
+      await olmResyncs(t, 3);
+      expect(await t.admin.csvWrites()).toBe(before);
+    });
+
+    test('running together, both fall quiet after a change', async () => {
+      await t.start();
+      await t.admin.createNamespaces(['new']);
+      await t.admin.patch(CSVS, at('default', t.names[0]), { spec: { displayName: 'Tampered' } });
+      await t.admin.patch(CSVS, at('kube-public', t.names[0]), {
+        metadata: { labels: { 'olm.copiedFrom': null } },
+      });
+      await t.converged(PATIENT);
+      await expectSilence(t, []);
+      expect((await t.get('kube-public', t.names[0])).metadata.finalizers).toBeUndefined();
+    });
+  },
+);
+
+describe.skipIf(!CURRENT)('taking over from current OLM (OLM_BIN)', { timeout: 600_000 }, () => {
+  const t = withOlm(CURRENT, STANDARD, ['--interval=5s']);
+  const flags = ['--takeover', '--slim', '--protected-namespaces=default'];
+
+  test('audit --sample passes it', async () => {
+    await t.converged(PATIENT);
+    await olmResyncs(t, 2);
+    const { code, stdout } = await t.cli('audit', '--sample=15s', '-o', 'json');
+    expect([code, JSON.parse(stdout).sample]).toMatchObject([0, { writes: 0, hotLoop: false }]);
+  });
+
+  test('--slim without takeover says that it would fight, and backs off', async () => {
+    await t.start(['--slim']);
+    await t.untilEvents('OLMStillCopying', { count: t.names.length });
+    await t.converged(PATIENT);
+    const written = await t.controller.metric('csv_sync_writes_total');
+    await olmResyncs(t, 2);
+    expect(await t.controller.metric('csv_sync_writes_total')).toBe(written);
+    await t.controller.stop();
+  });
+
+  test('takeover ends in no write from either side', async () => {
+    await t.start(flags);
+    await t.admin.setCopiesDisabled(true);
+    expect((await t.cli('wait', ...flags)).code).toBe(0);
+    await expectSilence(t, flags);
+    const labels = (await t.snapshot()).copies.map(
+      ({ metadata }) => `${metadata.namespace} ${metadata.labels['olm.copiedFrom']}`,
+    );
+    expect(labels).toEqual(
+      BUILT_IN.flatMap((name) =>
+        t.names.map(() => `${name} ${name === 'default' ? 'ops' : 'operators.csv-sync'}`),
+      ),
+    );
+  });
+
+  test('hand-back rewrites the copies in place, and ends in no write from either side', async () => {
+    const uids = await t.metadata('uid');
+    await t.admin.setCopiesDisabled(false);
+    await t.converged(PATIENT);
+    await expectSilence(t, flags);
+    expect(await t.metadata('uid')).toEqual(uids);
+  });
+});
+
+describe.skipIf(!OLD)('beside OLM v0.32 (second entry of OLM_BIN)', { timeout: 600_000 }, () => {
+  const t = withOlm(OLD, STANDARD, ['--interval=5s']);
+
+  test('audit --sample flags it as hot-looping', async () => {
+    await olmResyncs(t, 3);
+    const { code, stdout } = await t.cli('audit', '--sample=15s');
+    console.log(stdout);
+    expect([code, stdout]).toEqual([1, expect.stringContaining('Something is hot-looping')]);
+  });
+});
