@@ -3,7 +3,7 @@ import https from 'node:https';
 import { Credentials, type Authenticated } from './credentials.ts';
 import { formatDuration } from './duration.ts';
 import { ApiError, ConnectionError, messageOf, TimeoutError } from './errors.ts';
-import { Gathered, LIMITS, parseJson } from './json-scan.ts';
+import { Gathered, LIMITS, parseBounded, parseJson } from './json-scan.ts';
 import type { Connection } from './kubeconfig.ts';
 import { abortable, sleep, TokenBucket } from './timing.ts';
 
@@ -41,9 +41,13 @@ export interface Receiver {
 /** The server closed an idle connection just as we used it again. */
 class StaleSocketError extends ConnectionError {}
 
+const SPARE_BYTES = 256 * 1024;
+
 export class Client {
   readonly #credentials: Credentials;
   readonly #limiter: TokenBucket | undefined;
+  /** Buffers for replies, used again: a dropped one is often freed only by a full collection. */
+  readonly #spare: Gathered[] = [];
   readonly server: URL;
   readonly timeoutMs: number;
 
@@ -63,9 +67,11 @@ export class Client {
   }
 
   async json(request: Request): Promise<unknown> {
-    const reply = new Gathered(LIMITS.bytes);
+    const reply = this.#spare.pop() ?? new Gathered(LIMITS.bytes);
     await this.stream(request, { onChunk: (chunk) => reply.add(chunk) });
-    return parseJson(reply.take());
+    const bytes = reply.take();
+    if (bytes.length < SPARE_BYTES) this.#spare.push(reply);
+    return parseBounded(bytes);
   }
 
   /** Resolves when a successful reply has been received whole. */

@@ -8,6 +8,9 @@ export interface Limits {
 /** The API server takes requests of at most 3 MiB, nested at most 10,000 deep. */
 export const LIMITS: Limits = { bytes: 16 * 1024 * 1024, depth: 20_000 };
 
+/** Valid JSON needs two bytes for each level, so a shorter text is within the limit. */
+const UNCHECKED_BYTES = 2 * LIMITS.depth;
+
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
 /** Setting this bit turns `[` into `{` and `]` into `}`. */
@@ -97,6 +100,6 @@ export function parseJson(bytes: Buffer): unknown {
 
 /** Refuses nesting past the limit, which would take many times the text's size in memory. */
 export function parseBounded(bytes: Buffer): unknown {
-  if (bytes.length > LIMITS.depth) new JsonScanner(LIMITS.depth).seek(bytes, 0, Infinity);
+  if (bytes.length > UNCHECKED_BYTES) new JsonScanner(LIMITS.depth).seek(bytes, 0, Infinity);
   return parseJson(bytes);
 }

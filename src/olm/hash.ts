@@ -1,10 +1,20 @@
+import { LRUCache } from 'lru-cache';
 import objectHash from 'object-hash';
 import { canonicalJson } from './canonical.ts';
 import type { Content, Fields } from './types.ts';
 
+/** Every copy of a primary has the same small texts, and a look-up is cheaper than setting up a hash. */
+const recent = new LRUCache<string, string>({
+  max: 500,
+  maxSize: 1024 * 1024,
+  maxEntrySize: 16 * 1024,
+  sizeCalculation: (_, text) => text.length,
+  memoMethod: (text) => objectHash(text, { algorithm: 'sha256' }),
+});
+
 /** object-hash gets canonical text: its own walk is many times slower, and sees shared references. */
 export function digest(value: unknown): string {
-  return objectHash(canonicalJson(value), { algorithm: 'sha256' });
+  return recent.memo(canonicalJson(value));
 }
 
 const sharedDigests = new WeakMap<object, string>();

@@ -85,6 +85,14 @@ export class Ledger {
     return pending.inFlight ? 'unknown' : this.#resolve(slot, pending, cached);
   }
 
+  /** How many slots have a write that began within this time and has not been echoed yet. */
+  unechoed(withinMs: number): number {
+    const cutoff = performance.now() - withinMs;
+    let count = 0;
+    for (const { at } of this.#pending.values()) if (at > cutoff) count++;
+    return count;
+  }
+
   /** Stops waiting for old echoes: a relist shows nothing of a copy that came and went. */
   expire(olderThanMs: number): void {
     const cutoff = performance.now() - olderThanMs;

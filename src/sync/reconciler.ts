@@ -32,6 +32,9 @@ export interface ReconcilerOptions {
 /** `overwritten` and `outrun`: someone else changed the copy, just after our write or just before it. */
 type Outcome = 'written' | 'overwritten' | 'outrun' | 'failed';
 
+/** An echo that takes longer no longer holds up a fan-out, so a stalled watch slows it but cannot stop it. */
+const ECHO_PATIENCE_MS = 1000;
+
 /** Carries out the planner's writes, slot by slot, for one term of leadership. */
 export class Reconciler {
   readonly queue: WorkQueue<SlotTask>;
@@ -69,6 +72,9 @@ export class Reconciler {
       options.concurrency,
       (task) => this.#turn(task),
       (notice) => notify({ kind: 'queue', notice }),
+      // A busy server accepts writes faster than it sends their events, and drift would queue up
+      // behind those for seconds. So a fan-out goes no faster than its own echoes.
+      () => (this.ledger.unechoed(ECHO_PATIENCE_MS) >= options.concurrency ? ECHO_PATIENCE_MS / 4 : 0),
     );
   }
 

@@ -65,6 +65,7 @@ export class Router {
       this.#markSlot(slot, 'drift');
     } else {
       this.notify({ kind: 'avoided', reason: 'echo', count: 1 });
+      this.reconciler.queue.wake();
     }
   }
 

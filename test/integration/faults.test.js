@@ -92,7 +92,7 @@ test('a relist is no older than what was seen, and falls back to a consistent li
 test.each([
   ['is not JSON', '{"type":"MODIFIED",oops}\n', 'not JSON'],
   ['is too large', `{"type":"ADDED","object":"${'x'.repeat(17 * 2 ** 20)}`, 'more than 16777216 bytes'],
-  ['is nested too deep', `${'['.repeat(30_000)}\n`, 'nested more than 20000'],
+  ['is nested too deep', `${'['.repeat(50_000)}\n`, 'nested more than 20000'],
 ])('an event that %s is refused aloud and forces a relist', async (_, line, message) => {
   const proxy = await convergedBehind();
   await t.expectWrites(1, async () => {
