@@ -101,7 +101,6 @@ export class Daemon {
   async #control(signal: AbortSignal): Promise<void> {
     const drained = new AbortController();
     const controlling = this.#controller.run(signal).finally(() => drained.abort());
-    // A replica that cannot see the cluster must not keep the lease from one that can.
     const electing = this.#controller.cache.whenSynced(signal).then((synced) => {
       if (!synced) return undefined;
       this.log.info('caches are synced');
@@ -153,6 +152,8 @@ export class Daemon {
       leaseMs: this.flags.leaderElectLeaseDuration,
       renewDeadlineMs: this.flags.leaderElectRenewDeadline,
       retryMs: this.flags.leaderElectRetryPeriod,
+      // A replica that cannot see the cluster must not keep the lease from one that can.
+      eligible: () => this.#controller.cache.trusted,
       onNotice,
     });
   }

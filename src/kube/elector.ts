@@ -13,6 +13,8 @@ export interface ElectorOptions {
   leaseMs: number;
   renewDeadlineMs: number;
   retryMs: number;
+  /** While false the lease is neither taken nor renewed. */
+  eligible: () => boolean;
   onNotice: (notice: ElectionNotice) => void;
 }
 
@@ -50,7 +52,8 @@ export class Elector {
   }
 
   async #attempt(signal: AbortSignal): Promise<void> {
-    const { lock, identity, leaseMs } = this.options;
+    const { lock, identity, leaseMs, eligible } = this.options;
+    if (!eligible()) return;
     if (this.leading) {
       try {
         await this.#claim(signal);

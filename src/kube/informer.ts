@@ -17,8 +17,8 @@ export interface InformerOptions<T> {
   source: Source;
   transform: Transform<T>;
   storeBy: keyof Named;
-  /** A kind that the server does not serve counts as having no objects. */
-  optional?: boolean;
+  /** For a kind that may be absent, and then has no objects. Once it has been listed, a 404 needs this to agree. */
+  confirmAbsent?: (signal: AbortSignal) => Promise<boolean>;
   /** The first list comes from etcd, not from a cache that may lag. */
   consistent?: boolean;
   onChange: (before: T | undefined, after: T | undefined) => void;
@@ -40,6 +40,7 @@ export class Informer<T extends Named> {
   /** The store holds a complete view, though an old one while `failure` is set. */
   synced = false;
   failure: unknown;
+  failingSince: number | undefined;
   /** When the server last sent anything, and when the loop last moved, on the monotonic clock. */
   heardAt = performance.now();
   activeAt = performance.now();
@@ -101,9 +102,18 @@ export class Informer<T extends Named> {
       };
       return { store, version: await this.options.source.list(freshness, onItem, signal) };
     } catch (error) {
-      if (this.options.optional && hasCode(error, 404)) return { store: new Store(this.options.storeBy) };
+      const { confirmAbsent, storeBy } = this.options;
+      if (
+        confirmAbsent &&
+        hasCode(error, 404) &&
+        (this.#version === undefined || (await confirmAbsent(signal)))
+      ) {
+        return { store: new Store(storeBy) };
+      }
+      // The server ends any list after a minute, so one that is too long for that has to come in pages.
+      const cutOff = error instanceof ConnectionError && !store.values().next().done;
       // 504 is "Too large resource version": the server's cache is behind what we have seen.
-      if (freshness.kind !== 'latest' && hasCode(error, 410, 504))
+      if (freshness.kind !== 'latest' && (cutOff || hasCode(error, 410, 504)))
         return this.#read({ kind: 'latest' }, signal);
       throw error;
     }
@@ -146,11 +156,12 @@ export class Informer<T extends Named> {
     this.#failures++;
     if (error instanceof MalformedError || hasCode(error, 404, 410) || isTooLarge(error))
       this.#mustList = true;
-    if (hasCode(error, 404) && !this.options.optional) this.synced = false;
-    if (hasCode(error, 410) || (hasCode(error, 404) && this.options.optional)) {
+    if (hasCode(error, 404) && !this.options.confirmAbsent) this.synced = false;
+    if (hasCode(error, 410) || (hasCode(error, 404) && this.options.confirmAbsent && this.#failures === 1)) {
       this.options.onNotice({ kind: 'expired' });
     } else {
       this.failure = error;
+      this.failingSince ??= performance.now();
       this.options.onNotice({ kind: 'failed', error, failures: this.#failures });
     }
     const unheard = error instanceof ConnectionError && this.heardAt < this.activeAt;
@@ -165,7 +176,7 @@ export class Informer<T extends Named> {
 
   #recovered(): void {
     if (this.failure === undefined) return;
-    this.failure = undefined;
+    this.failure = this.failingSince = undefined;
     this.options.onNotice({ kind: 'recovered' });
   }
 }

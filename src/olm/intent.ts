@@ -80,8 +80,8 @@ function targetsOf(primary: Primary, group: Group): Targets | Hold {
   const namespaces = group.statusNamespaces ?? [];
   if (annotations[TARGET_NAMESPACES] !== namespaces.toSorted().join(',')) return 'GroupMismatch';
   if (namespaces.length === 1 && namespaces[0] === '') return { kind: 'all' };
-  // "All" and "none" have the same annotation, and a group made again has no status for a moment.
-  // OLM leaves the status out for good only under a selector that has never matched.
+  // "All" and "none" have the same annotation, and a group made again has no list for a moment.
+  // OLM leaves the list out for good only under a selector that matches nothing.
   if (!group.statusNamespaces) {
     const specified = specifiedTargets(group);
     if (typeof specified === 'string' || specified.kind !== 'selected') return 'GroupMismatch';

@@ -48,7 +48,7 @@ export function readGroup({ metadata, spec, status }: Stored): Group {
     name: metadata.name,
     targetNamespaces: stringsOf(fieldsOf(spec).targetNamespaces),
     selector: readSelector(fieldsOf(fieldsOf(spec).selector)),
-    statusNamespaces: status ? stringsOf(fieldsOf(status).namespaces) : undefined,
+    statusNamespaces: fieldsOf(status).namespaces ? stringsOf(fieldsOf(status).namespaces) : undefined,
     changedAt: changedAt(metadata),
   };
 }

@@ -88,7 +88,7 @@ export interface WantedCopy {
 export interface Group extends Slot {
   readonly targetNamespaces: readonly string[];
   readonly selector: Selector | 'invalid';
-  /** Undefined until OLM has written a status. */
+  /** Undefined until OLM has worked them out, and where it has left out an empty list. */
   readonly statusNamespaces: readonly string[] | undefined;
   readonly changedAt: number;
 }

@@ -1,4 +1,5 @@
 import type { Client } from '../kube/client.ts';
+import { isServed } from '../kube/discovery.ts';
 import { Informer, type InformerNotice, type InformerOptions, type Transform } from '../kube/informer.ts';
 import { NAMESPACES, type Resource } from '../kube/resource.ts';
 import { ApiSource, type SourceOptions } from '../kube/source.ts';
@@ -27,7 +28,13 @@ export interface CacheOptions {
   onNotice?: (resource: Resource, notice: InformerNotice) => void;
 }
 
-export type Watch = Pick<Informer<Named>, 'synced' | 'failure' | 'heardAt' | 'activeAt' | 'run' | 'list'>;
+export type Watch = Pick<
+  Informer<Named>,
+  'synced' | 'failure' | 'failingSince' | 'heardAt' | 'activeAt' | 'run' | 'list'
+>;
+
+/** Long enough for an API server to restart without costing the leader its lease on top. */
+const GRACE_MS = 60_000;
 
 /** The four informers, and the index over them. */
 export class ClusterCache {
@@ -79,7 +86,8 @@ export class ClusterCache {
         {},
         {
           storeBy: 'namespace',
-          optional: true,
+          // No OLMConfig means that copies are on, so a stray 404 from a proxy would start a fan-out.
+          confirmAbsent: async (signal) => !(await isServed(client, OLM_CONFIGS, signal)),
           transform: (object) => readOlmConfig(stored(object)),
           onChange: (before, after) => {
             if (Boolean(before?.copiesDisabled) !== Boolean(after?.copiesDisabled)) emit({ kind: 'config' });
@@ -91,6 +99,14 @@ export class ClusterCache {
 
   get synced(): boolean {
     for (const watch of this.watches.values()) if (!watch.synced) return false;
+    return true;
+  }
+
+  /** The view is complete, and no watch has been failing for long. */
+  get trusted(): boolean {
+    for (const { synced, failingSince = Infinity } of this.watches.values()) {
+      if (!synced || performance.now() - failingSince > GRACE_MS) return false;
+    }
     return true;
   }
 
@@ -114,7 +130,7 @@ export class ClusterCache {
   #inform<T extends Named>(
     resource: Resource,
     sourceOptions: SourceOptions,
-    options: Pick<InformerOptions<T>, 'storeBy' | 'optional' | 'transform' | 'onChange'>,
+    options: Pick<InformerOptions<T>, 'storeBy' | 'confirmAbsent' | 'transform' | 'onChange'>,
   ): Informer<T> {
     const { watchTimeoutMs, consistent, onNotice } = this.options;
     const informer = new Informer<T>({

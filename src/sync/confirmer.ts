@@ -7,7 +7,7 @@ import { readCsv, sourceOf } from '../olm/classify.ts';
 import { CSVS, GROUPS, isNamespaceName, OLM_CONFIGS } from '../olm/names.ts';
 import type { Planner } from '../olm/planner.ts';
 import { readGroup, readNamespace, readOlmConfig } from '../olm/read.ts';
-import type { CopyRecord, Stored, World } from '../olm/types.ts';
+import type { CopyRecord, NamespaceRecord, Stored, World } from '../olm/types.ts';
 import { ClusterIndex, emptyStores, type Stores } from './cluster-index.ts';
 import { UnconfirmedError } from './failures.ts';
 import type { SlotTask } from './notices.ts';
@@ -16,13 +16,32 @@ import { stored } from './transform.ts';
 /** A long batch of deletes is confirmed again this often, in case the primary has come back unseen. */
 const MAX_AGE_MS = 10_000;
 
-/** Asks the planner again, on a live read, before a batch of deletes: any of the caches may lag. */
-export class Confirmer {
-  readonly #reads = new LRUCache<string, { startedAt: number; world: Promise<World> }>({
-    max: 32,
+type Namespaces = ReadonlyMap<string, NamespaceRecord>;
+
+/** Lets callers share a read, provided that it began after the time they name. */
+class RecentReads<T> {
+  readonly #reads = new LRUCache<string, { startedAt: number; result: Promise<T> }>({
     ttl: MAX_AGE_MS,
     ttlAutopurge: true,
   });
+
+  async since(time: number, key: string, read: () => Promise<T>): Promise<T> {
+    let recent = this.#reads.get(key);
+    if (!recent || recent.startedAt < time)
+      this.#reads.set(key, (recent = { startedAt: performance.now(), result: read() }));
+    try {
+      return await recent.result;
+    } catch (error) {
+      if (this.#reads.peek(key) === recent) this.#reads.delete(key);
+      throw error;
+    }
+  }
+}
+
+/** Asks the planner again, on a live read, before a batch of deletes: any of the caches may lag. */
+export class Confirmer {
+  readonly #primaries = new RecentReads<{ live: World; needsLabels: boolean }>();
+  readonly #namespaces = new RecentReads<Namespaces>();
 
   constructor(
     private readonly client: Client,
@@ -31,27 +50,32 @@ export class Confirmer {
     private readonly signal: AbortSignal,
   ) {}
 
-  /** Throws unless a read begun after the slot became dirty agrees that the copy should go. */
+  /** Throws unless reads begun after the slot became dirty agree that the copy should go. */
   async confirm(copy: CopyRecord, { since, cause }: SlotTask): Promise<void> {
     const sources = [...new Set([sourceOf(copy), copy.operatorNamespace ?? ''])].filter(isNamespaceName);
+    const key = `${sources.join()}/${copy.name}`;
+    const { live, needsLabels } = await this.#primaries.since(since, key, () =>
+      this.#readPrimaries(copy.name, sources),
+    );
     // Namespaces relabelled one by one must not each cost a list of them all.
-    const only = cause === 'namespace' ? copy.namespace : undefined;
-    const key = `${sources.join()}/${copy.name}/${only ?? ''}`;
-    let read = this.#reads.get(key);
-    if (!read || read.startedAt < since) {
-      read = { startedAt: performance.now(), world: this.#read(copy.name, sources, only) };
-      this.#reads.set(key, read);
-    }
-    const world = await read.world.catch((error: unknown) => {
-      if (this.#reads.peek(key) === read) this.#reads.delete(key);
-      throw error;
-    });
+    const only = cause === 'namespace' ? copy.namespace : '';
+    const namespaces = needsLabels
+      ? await this.#namespaces.since(since, only, () => this.#readNamespaces(only))
+      : this.cached.namespaces();
+    const world: World = {
+      names: () => live.names(),
+      csvsNamed: (name) => live.csvsNamed(name),
+      primariesNamed: (name) => live.primariesNamed(name),
+      groupsIn: (namespace) => live.groupsIn(namespace),
+      config: () => live.config(),
+      namespaces: () => namespaces,
+    };
     if (this.planner.plan(world, copy, copy).verdict.kind !== 'unwanted') {
       throw new UnconfirmedError('a live read does not confirm the delete; the cache is behind');
     }
   }
 
-  async #read(name: string, sources: string[], only: string | undefined): Promise<World> {
+  async #readPrimaries(name: string, sources: string[]): Promise<{ live: World; needsLabels: boolean }> {
     const stores = emptyStores();
     const live = new ClusterIndex(stores);
     for (const namespace of sources) {
@@ -59,20 +83,21 @@ export class Confirmer {
       const csv = object && readCsv(object, undefined, { stamp: false });
       if (csv?.kind !== 'primary') continue;
       live.csvChanged(undefined, csv);
-      await this.#list(new ApiSource(this.client, GROUPS, { namespace }), (o) =>
-        stores.groups.store.set(readGroup(o)),
+      await this.#list(new ApiSource(this.client, GROUPS, { namespace }), (group) =>
+        stores.groups.store.set(readGroup(group)),
       );
     }
     const kinds = [...live.primaries()].map((primary) => this.planner.intent(live, primary).targets?.kind);
     if (kinds.includes('all') || this.planner.policy.takeover) await this.#readConfig(stores);
-    if (kinds.includes('all') || kinds.includes('selected')) {
-      const selectors = only ? { fieldSelector: `metadata.name=${only}` } : undefined;
-      const source = new ApiSource(this.client, NAMESPACES, { metadataOnly: true, selectors });
-      await this.#list(source, (object) => stores.namespaces.store.set(readNamespace(object)));
-    } else {
-      for (const namespace of this.cached.namespaces().values()) stores.namespaces.store.set(namespace);
-    }
-    return live;
+    return { live, needsLabels: kinds.includes('all') || kinds.includes('selected') };
+  }
+
+  async #readNamespaces(only: string): Promise<Namespaces> {
+    const namespaces = new Map<string, NamespaceRecord>();
+    const selectors = only ? { fieldSelector: `metadata.name=${only}` } : undefined;
+    const source = new ApiSource(this.client, NAMESPACES, { metadataOnly: true, selectors });
+    await this.#list(source, (object) => namespaces.set(object.metadata.name, readNamespace(object)));
+    return namespaces;
   }
 
   async #getCsv(namespace: string, name: string): Promise<Stored | undefined> {

@@ -70,7 +70,7 @@ export class Controller {
       this.#term = undefined;
     } else if (!this.#term && !this.#stopped && isLeader() && this.cache.synced) {
       const world = this.cache.index;
-      const mayWrite = (): boolean => isLeader() && this.cache.synced;
+      const mayWrite = (): boolean => isLeader() && this.cache.trusted;
       const reconciler = new Reconciler({
         client,
         planner: this.#planner,
@@ -124,6 +124,7 @@ export class Controller {
   #noticed(resource: Resource, notice: InformerNotice): void {
     const advice = notice.kind === 'failed' ? adviceFor(resource, notice.error) : undefined;
     this.options.notify({ kind: 'watch', resource: resource.plural, notice, advice });
+    if (notice.kind === 'recovered') this.#resync(ECHO_TIMEOUT_MS);
     if (notice.kind !== 'listed') return;
     if (this.#term) this.#resync(resource === CSVS ? 0 : ECHO_TIMEOUT_MS);
     else this.leadershipChanged();

@@ -13,8 +13,8 @@ export function classifyFailure(error: unknown): FailureKind {
   // A timeout may be one namespace's slow webhook, so it does not stop the others.
   if (!(error instanceof ApiError)) return error instanceof TimeoutError ? 'failed' : 'unavailable';
   const { code, message, status } = error;
-  if (code === 401 || code === 429 || (code === 503 && error.retryAfterMs)) return 'unavailable';
   if (code < 500 && ADMISSION.test(message)) return 'refused';
+  if (code === 401 || code === 429 || (code === 503 && error.retryAfterMs)) return 'unavailable';
   const terminating = status.details?.causes?.some(({ reason }) => reason === 'NamespaceTerminating');
   if (code === 404 || code === 409 || terminating) return 'raced';
   if (code === 413 || code === 422 || TOO_LARGE.test(message)) return 'rejected';

@@ -1,7 +1,8 @@
-import type { V1APIResourceList, V1SelfSubjectAccessReview } from '@kubernetes/client-node';
+import type { V1SelfSubjectAccessReview } from '@kubernetes/client-node';
 import { jsonBody, type Client } from '../kube/client.ts';
+import { isServed } from '../kube/discovery.ts';
 import { hasCode } from '../kube/errors.ts';
-import { groupPath, qualifiedName, type Resource } from '../kube/resource.ts';
+import { qualifiedName, type Resource } from '../kube/resource.ts';
 import { CSVS, GROUPS } from '../olm/names.ts';
 import type { Slot } from '../olm/types.ts';
 import { PERMISSIONS, resourceName, ruleText, type Permission } from './permissions.ts';
@@ -44,11 +45,7 @@ async function checkServed(
   signal: AbortSignal,
 ): Promise<string | undefined> {
   try {
-    const list = (await client.json({
-      path: groupPath(resource),
-      signal,
-    })) as Partial<V1APIResourceList> | null;
-    if (list?.resources?.some(({ name }) => name === resource.plural)) return undefined;
+    if (await isServed(client, resource, signal)) return undefined;
   } catch (error) {
     if (!hasCode(error, 404)) throw error;
   }

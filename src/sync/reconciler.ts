@@ -11,7 +11,7 @@ import type { CsvRecord, Primary, Slot, World } from '../olm/types.ts';
 import { Confirmer } from './confirmer.ts';
 import { COPY_DAMPING, Damping, OLM_DAMPING } from './damping.ts';
 import { postEvent } from './events.ts';
-import { classifyFailure } from './failures.ts';
+import { classifyFailure, UnconfirmedError } from './failures.ts';
 import { Ledger } from './ledger.ts';
 import { taskFor, type Cause, type Notify, type SlotTask } from './notices.ts';
 import { Reporter } from './reporter.ts';
@@ -124,11 +124,14 @@ export class Reconciler {
     // Whatever makes writing possible again is followed by a resync.
     if (!mayWrite()) return;
     const { verdict, write } = this.#plan(slot);
-    if (!write) return this.#retries.forget(task.id);
+    if (!write) {
+      this.#retries.forget(task.id);
+      return;
+    }
     const primary =
       verdict.kind === 'wanted' ? verdict.primary : write.seen && this.#primaryOf(slot, sourceOf(write.seen));
-    if (dryRun) return notify({ kind: 'wrote', task, verb: write.verb });
-    if (this.#postpone(task, write, primary)) return;
+    if (dryRun) notify({ kind: 'wrote', task, verb: write.verb });
+    if (dryRun || this.#postpone(task, write, primary)) return;
 
     let outcome = await this.#attempt(task, write, primary);
     let writes = 1;
@@ -137,7 +140,7 @@ export class Reconciler {
       outcome = await this.#attempt(task, next, primary);
       writes++;
     }
-    if (cause === 'drift') {
+    if (cause === 'drift' && (outcome !== 'failed' || writes > 1)) {
       this.#damping.strike(task.id, writes);
       if (outcome === 'written' || outcome === 'overwritten') {
         const manager = write.seen?.manager;
@@ -165,7 +168,11 @@ export class Reconciler {
     const { slot } = task;
     this.ledger.begin(slot, write);
     try {
-      if (write.verb === 'delete') await this.#confirmer.confirm(write.seen, task);
+      if (write.verb === 'delete') {
+        await this.#confirmer.confirm(write.seen, task);
+        if (this.#plan(slot).write?.verb !== 'delete')
+          throw new UnconfirmedError('the copy is wanted again, or gone');
+      }
       const reply = await this.#writer.perform(slot, write);
       this.#outages = 0;
       this.#retries.succeeded(task.id, write);

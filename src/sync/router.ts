@@ -66,6 +66,8 @@ export class Router {
     } else {
       this.notify({ kind: 'avoided', reason: 'echo', count: 1 });
       this.reconciler.queue.wake();
+      // The copy may have become wanted again since our delete, while the cache still showed it as right.
+      if (!after) this.#markSlot(slot, 'primary');
     }
   }
 

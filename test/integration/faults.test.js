@@ -72,6 +72,7 @@ test('F3: a list that is cut off before the primary deletes nothing', async () =
     );
     await t.start([], proxy);
     expect(last.hits).toBe(1);
+    expect(proxy.calls.filter(isList(CSV)).at(-2).query).toHaveProperty('limit');
   });
   expect(
     proxy.calls.filter(({ resource, name, method }) => resource === CSV && name && method === 'GET'),
@@ -184,4 +185,11 @@ test('F10: it waits for CRDs that are absent at start or removed later, and need
   expect((await t.converged()).copies).toHaveLength(6);
   await t.admin.setCopiesDisabled(true);
   expect((await t.converged()).copies).toHaveLength(0);
+});
+
+test('a repair that keeps failing is not blamed on a rival', async () => {
+  const proxy = await convergedBehind();
+  proxy.on(isWrite, (call) => call.reply(500), 6);
+  await t.expectWrites(1, () => tamper('a'));
+  expect(t.controller.output).not.toContain('RivalWriter');
 });

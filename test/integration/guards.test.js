@@ -199,3 +199,79 @@ test('the age of an unconverged primary comes from the cluster, so a restart doe
   ).toBeGreaterThanOrEqual(4);
   expect(await controller.metric('csv_sync_copies{state="missing"}')).toBe(2);
 });
+
+test('a copy that is wanted again before the echo of its delete comes back with no resync', async () => {
+  const proxy = await FaultProxy.start(t.plane);
+  await t.scene();
+  const controller = await t.start(['--resync=0'], proxy);
+  await t.converged();
+  const retarget = (...targetNamespaces) =>
+    t.admin.patch(GROUPS, at('ops', 'group'), { spec: { targetNamespaces } });
+  const echoes = () => controller.metric('csv_sync_writes_avoided_total{reason="echo"}');
+  await until('the echoes', async () => (await echoes()) === 4);
+  const catchUp = proxy.lag(CSV);
+  await retarget('b');
+  await until('the delete', () => controller.metric('csv_sync_writes_total{verb="delete"'));
+  const unchanged = () => controller.metric('csv_sync_writes_avoided_total{reason="unchanged"}');
+  const before = await unchanged();
+  await retarget('a', 'b');
+  await until('a pass over the old view', async () => (await unchanged()) >= before + 2);
+  catchUp();
+  expect((await t.converged()).copies).toHaveLength(2);
+});
+
+test('a copy that is wanted again during the live read is not deleted', async () => {
+  const proxy = await convergedBehind();
+  const held = [];
+  proxy.on(isList('operatorgroups'), async (call) => held.push([call, await call.fetch()]), 1);
+  await t.expectWrites(0, async () => {
+    await t.admin.patch(GROUPS, at('ops', 'group'), { spec: { targetNamespaces: ['b'] } });
+    await until('the live read', () => held.length);
+    await t.admin.patch(GROUPS, at('ops', 'group'), { spec: { targetNamespaces: ['a', 'b'] } });
+    await until(
+      'the cache to know',
+      async () => (await t.controller.metric('csv_sync_copies{state="right"}')) === 2,
+    );
+    for (const [call, { code, body }] of held) call.reply(code, body);
+  });
+});
+
+test('a global group that is made again holds its copies until OLM has listed its namespaces', async () => {
+  await t.scene({ csvs: [], spec: {} });
+  const listAll = () => t.admin.patchStatus(GROUPS, at('ops', 'group'), { namespaces: [''] });
+  await listAll();
+  await t.install('ops', DEMO, { annotations: { 'olm.operatorGroup': 'group', 'olm.targetNamespaces': '' } });
+  await t.expectWrites(12, () => t.start());
+  await t.expectWrites(0, async () => {
+    await t.admin.remove(GROUPS, at('ops', 'group'));
+    await t.group('ops');
+    await t.admin.patchStatus(GROUPS, at('ops', 'group'), { lastUpdated: '2025-01-01T00:00:00Z' });
+  });
+  await t.expectWrites(0, listAll);
+});
+
+test('many primaries that lose their copies at once cost one live read each, and one list of namespaces', async () => {
+  const csvs = Array.from({ length: 40 }, (_, index) => ({ spec: {}, metadata: { name: `op${index}.v1` } }));
+  const proxy = await convergedBehind({ csvs, spec: {}, namespaces: [] });
+  proxy.calls = [];
+  await t.expectWrites(160, () => t.admin.setCopiesDisabled(true));
+  // Reads are repeated every 10 s, which a slow machine may reach.
+  const rounds = Math.ceil((proxy.calls.at(-1).at - proxy.calls[0].at) / 10_000);
+  expect(proxy.calls.filter(isList('operatorgroups')).length).toBeLessThanOrEqual(40 * rounds);
+  expect(proxy.calls.filter(isList('namespaces')).length).toBeLessThanOrEqual(rounds);
+});
+
+test('a stray 404 for OLMConfig does not switch copies on', async () => {
+  await t.admin.setCopiesDisabled(true);
+  const proxy = await convergedBehind({ spec: {} });
+  await t.expectWrites(0, async () => {
+    const rule = proxy.on(
+      ({ resource }) => resource === 'olmconfigs',
+      (call) => call.reply(404),
+      3,
+    );
+    proxy.watches('olmconfigs')[0].drop();
+    await until('the 404s', () => rule.hits === 3);
+    await t.controller.ready();
+  });
+});

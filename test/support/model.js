@@ -39,7 +39,7 @@ const groupSpec = fc.oneof(
   fc.constantFrom('a', 'b', 'nobody').map((team) => ({ selector: { matchLabels: { team } } })),
 );
 const groupStatus = fc.oneof(
-  fc.constantFrom(undefined, {}, { namespaces: [''] }),
+  fc.constantFrom(undefined, {}, { namespaces: [] }, { namespaces: [''] }),
   fc.shuffledSubarray(NAMES).map((list) => ({ namespaces: list })),
 );
 const groups = fc

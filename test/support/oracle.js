@@ -49,7 +49,7 @@ function stance(primary, { groups, namespaces, copiesDisabled, protectedNamespac
     targets = status?.namespaces ?? [];
     if (annotations['olm.operatorGroup'] !== metadata.name) return doubt;
     if (annotations['olm.targetNamespaces'] !== [...targets].sort().join(',')) return doubt;
-    if (!status && (spec.targetNamespaces?.length || !wanted.length)) return doubt;
+    if (!status?.namespaces && (spec.targetNamespaces?.length || !wanted.length)) return doubt;
   } else if (spec.targetNamespaces?.length) {
     targets = spec.targetNamespaces;
   } else if (wanted.length) {

@@ -6,8 +6,10 @@ import { Informer } from '../../src/kube/informer.ts';
 import { sleep, untilAborted } from '../../src/kube/timing.ts';
 import { WorkQueue } from '../../src/kube/work-queue.ts';
 import { plainPolicy } from '../../src/olm/policy.ts';
+import { ClusterCache } from '../../src/sync/cache.ts';
 import { Controller } from '../../src/sync/controller.ts';
 import { COPY_DAMPING, Damping } from '../../src/sync/damping.ts';
+import { Retries } from '../../src/sync/retries.ts';
 
 let stop;
 beforeEach(() => {
@@ -158,6 +160,7 @@ describe('the elector', () => {
     const elector = new Elector({
       lock,
       identity: 'me',
+      eligible: () => !lease.blind,
       leaseMs: 15_000,
       renewDeadlineMs: 10_000,
       retryMs: 2000,
@@ -185,11 +188,11 @@ describe('the elector', () => {
     },
   );
 
-  test('stops leading at the renew deadline', async () => {
+  test.each(['fails', 'blind'])('stops leading at the renew deadline (%s)', async (fault) => {
     const lease = {};
     const elector = electorOn(lease);
     await pass(1);
-    lease.fails = true;
+    lease[fault] = true;
     await pass(9900);
     expect(elector.leading).toBe(true);
     await pass(100);
@@ -220,4 +223,28 @@ describe('health', () => {
   test('fails when a loop has outlived its own timeouts', async () => {
     expect(await afterAnHour(() => new Promise(() => {}))).toContain('has stopped');
   });
+});
+
+test('a cache is not trusted once a watch has been failing for a minute', async () => {
+  const stream = async ({ query }, { onChunk }) => {
+    if (query.watch) throw new ApiError(403, {});
+    onChunk(Buffer.from('{"items":[],"metadata":{"resourceVersion":"1"}}'));
+  };
+  const cache = new ClusterCache({ timeoutMs: 30_000, stream }, {});
+  void cache.run(stop.signal);
+  await pass(59_000);
+  expect(cache.trusted).toBe(true);
+  await pass(2000);
+  expect([cache.synced, cache.trusted]).toEqual([true, false]);
+});
+
+test("rejections of one copy never block the primary's other copies", () => {
+  const retries = new Retries();
+  const update = (version) => ({
+    verb: 'update',
+    wanted: { nonStatusCopyHash: 'h' },
+    seen: { observedResourceVersion: version },
+  });
+  for (const version of '1234') retries.failed('a/x', update(version), 'rejected');
+  expect([retries.waitMs('a/x', update('4')), retries.waitMs('b/x', update('9'))]).toEqual([Infinity, 0]);
 });

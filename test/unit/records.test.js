@@ -91,6 +91,7 @@ test.each([
   [500, 'etcdserver: request is too large', 'rejected'],
   [413, 'Request entity too large', 'rejected'],
   [422, "ValidatingAdmissionPolicy 'p' denied request", 'refused'],
+  [429, 'admission webhook "w" denied the request', 'refused'],
   [500, 'failed calling webhook', 'failed'],
   [409, 'the object has been modified', 'raced'],
   [401, 'Unauthorized', 'unavailable'],
