@@ -13,10 +13,11 @@ import { copiedParts, keyOf } from '../support/oracle.js';
 const { OLM_BIN = '', OLM_CRDS_DIR, CSV_CORPUS_DIR } = process.env;
 const [CURRENT, OLD] = OLM_BIN.split(delimiter);
 const PATIENT = { timeoutMs: 300_000, intervalMs: 1000 };
+const RESYNC_SECONDS = 5;
 const STANDARD = ['argocd', 'cert-manager', 'strimzi', 'netobserv', 'etcd'];
 
 /** A cluster in which a real OLM has installed these CSVs for all namespaces. The tests of a suite build on each other. */
-function withOlm(binary, files, args) {
+function withOlm(binary, files) {
   const t = new TestCluster();
   beforeAll(async () => {
     if (!OLM_CRDS_DIR || !CSV_CORPUS_DIR) throw new Error('OLM_BIN needs OLM_CRDS_DIR and CSV_CORPUS_DIR');
@@ -31,7 +32,10 @@ function withOlm(binary, files, args) {
       await t.install('ops', csv, { status: null });
     }
     t.names = csvs.map(({ metadata }) => metadata.name);
-    t.olm = new OlmProcess(binary, t.plane.kubeconfig, ['--protectedCopiedCSVNamespaces=default', ...args]);
+    t.olm = new OlmProcess(binary, t.plane.kubeconfig, [
+      '--protectedCopiedCSVNamespaces=default',
+      `--interval=${RESYNC_SECONDS}s`,
+    ]);
     await t.olm.start();
     await untilSucceeded(t.admin, 'ops', t.names);
   }, 600_000);
@@ -42,11 +46,17 @@ function withOlm(binary, files, args) {
   return t;
 }
 
-/** OLM reads its OLMConfig each time it goes over a CSV's copies, which makes its resyncs countable. */
+/**
+ * OLM reads its OLMConfig each time it goes over a CSV's copies. It also does so in bursts after
+ * any change, so a resync is taken as a read for each CSV and a whole interval, jitter included.
+ */
 async function olmResyncs(t, count) {
   const reads = () => t.requests(({ resource, verb }) => resource === 'olmconfigs' && verb === 'GET');
-  const goal = (await reads()) + count * t.names.length;
-  await until(`${count} resyncs of OLM`, async () => (await reads()) >= goal, PATIENT);
+  for (let done = 0; done < count; done++) {
+    const goal = (await reads()) + t.names.length;
+    const due = performance.now() + 1.2 * RESYNC_SECONDS * 1000;
+    await until('a resync of OLM', async () => performance.now() > due && (await reads()) >= goal, PATIENT);
+  }
 }
 
 /** Asserts that nobody writes to a CSV through resyncs and a restart of OLM, and of the controller if it runs. */
@@ -75,7 +85,7 @@ describe.skipIf(!CURRENT)(
   'beside current OLM, with every published CSV (OLM_BIN)',
   { timeout: 600_000 },
   () => {
-    const t = withOlm(CURRENT, undefined, ['--interval=15s']);
+    const t = withOlm(CURRENT);
     const contents = async () =>
       Object.fromEntries((await t.snapshot()).copies.map((copy) => [keyOf(copy), copiedParts(copy)]));
     let olms;
@@ -119,7 +129,7 @@ describe.skipIf(!CURRENT)(
 );
 
 describe.skipIf(!CURRENT)('taking over from current OLM (OLM_BIN)', { timeout: 600_000 }, () => {
-  const t = withOlm(CURRENT, STANDARD, ['--interval=5s']);
+  const t = withOlm(CURRENT, STANDARD);
   const flags = ['--takeover', '--slim', '--protected-namespaces=default'];
 
   test('audit --sample passes it', async () => {
@@ -164,7 +174,7 @@ describe.skipIf(!CURRENT)('taking over from current OLM (OLM_BIN)', { timeout: 6
 });
 
 describe.skipIf(!OLD)('beside OLM v0.32 (second entry of OLM_BIN)', { timeout: 600_000 }, () => {
-  const t = withOlm(OLD, STANDARD, ['--interval=5s']);
+  const t = withOlm(OLD, STANDARD);
 
   test('audit --sample flags it as hot-looping', async () => {
     await olmResyncs(t, 3);
