@@ -4,7 +4,7 @@ COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY build.js tsconfig.json ./
 COPY src src
-RUN node build.js --no-install
+RUN node build.js --prepare
 
 FROM node:24-alpine
 # The .mjs ending makes it a module without a package.json beside it.

@@ -5,11 +5,20 @@ import { chmodSync, renameSync, statSync } from 'node:fs';
 process.chdir(import.meta.dirname);
 
 const modified = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-const outdated = modified('node_modules/.package-lock.json') < modified('package-lock.json');
-if (outdated && !process.argv.includes('--no-install')) {
-  execFileSync('npm', ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund'], {
-    stdio: ['ignore', 2, 2],
-  });
+// As the `prepare` script this may run inside an install, before npm has recorded what it installed.
+const mustInstall = process.argv.includes('--prepare')
+  ? modified('node_modules/esbuild') === 0
+  : modified('node_modules/.package-lock.json') < modified('package-lock.json');
+if (mustInstall) {
+  const flags = [
+    '--include=dev',
+    '--global=false',
+    '--dry-run=false',
+    '--ignore-scripts',
+    '--no-audit',
+    '--no-fund',
+  ];
+  execFileSync('npm', ['ci', ...flags], { stdio: ['ignore', 2, 2] });
 }
 
 const { build } = await import('esbuild');
