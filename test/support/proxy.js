@@ -56,6 +56,8 @@ class Call {
   forward() {
     const upstream = this.#send((reply) => {
       this.#upstream = reply;
+      // A fault may have answered first.
+      if (this.response.headersSent) return reply.destroy();
       this.code = reply.statusCode;
       this.response.writeHead(reply.statusCode, reply.headers).flushHeaders();
       if (!this.stalled) reply.pipe(this.response);
@@ -80,7 +82,7 @@ class Call {
   }
 
   resume() {
-    if (this.stalled) this.#upstream?.pipe(this.response);
+    if (this.stalled && !this.response.writableEnded) this.#upstream?.pipe(this.response);
     this.stalled = false;
   }
 
@@ -119,7 +121,7 @@ export class FaultProxy {
   }
 
   watches(resource) {
-    return [...this.open].filter((call) => call.watch && (!resource || call.resource === resource));
+    return [...this.open].filter((call) => call.watch && !call.response.writableEnded && (!resource || call.resource === resource));
   }
 
   /** Keeps the events of one kind back, on present and future watches, until the returned function is called. */
