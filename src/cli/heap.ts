@@ -4,3 +4,5 @@ import { setFlagsFromString } from 'node:v8';
 // is collected so rarely that dead socket buffers pile up beside it. Set here, since a `bin` cannot
 // portably pass --max-semi-space-size, and before any other module has had time to make it grow.
 setFlagsFromString('--semi-space-growth-factor=1');
+// Where memory is plentiful V8 lets the heap reach four times what is live. Ours is small and quick to collect.
+setFlagsFromString('--heap-growing-percent=40');

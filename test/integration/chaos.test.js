@@ -1,7 +1,7 @@
-import { existsSync, readdirSync, readlinkSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Chaos } from '../support/chaos.js';
+import { exec } from '../support/cli.js';
 import { useCluster } from '../support/cluster.js';
 import { claims, keyOf } from '../support/oracle.js';
 import { FaultProxy } from '../support/proxy.js';
@@ -16,17 +16,13 @@ const LAST_KILL = Math.ceil(ROUNDS / 2);
 const t = useCluster();
 
 async function usage(controller) {
-  const fds = `/proc/${controller.process.pid}/fd`;
-  const links = existsSync(fds)
-    ? readdirSync(fds)
-        .filter((fd) => existsSync(`${fds}/${fd}`))
-        .map((fd) => readlinkSync(`${fds}/${fd}`))
-    : [];
+  // Only Linux has these. The count includes standard output and error, and the test's own connections.
+  const { stdout } = await exec('ls', ['-l', `/proc/${controller.process.pid}/fd`]);
   const mib = async (metric) => Math.round((await controller.metric(metric)) / 2 ** 20);
   return {
     rssMiB: await mib('process_resident_memory_bytes'),
     heapMiB: await mib('nodejs_heap_size_used_bytes'),
-    sockets: links.filter((link) => link.startsWith('socket:')).length,
+    sockets: stdout.match(/socket:/g)?.length,
   };
 }
 
