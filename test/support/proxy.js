@@ -121,7 +121,9 @@ export class FaultProxy {
   }
 
   watches(resource) {
-    return [...this.open].filter((call) => call.watch && !call.response.writableEnded && (!resource || call.resource === resource));
+    return [...this.open].filter(
+      (call) => call.watch && !call.response.writableEnded && (!resource || call.resource === resource),
+    );
   }
 
   /** Keeps the events of one kind back, on present and future watches, until the returned function is called. */
