@@ -1,5 +1,3 @@
-import http, { type IncomingMessage } from 'node:http';
-import https from 'node:https';
 import { Credentials, type Authenticated } from './credentials.ts';
 import { formatDuration } from './duration.ts';
 import { ApiError, ConnectionError, messageOf, TimeoutError } from './errors.ts';
@@ -32,6 +30,7 @@ export interface Request {
 }
 
 export interface Receiver {
+  /** The bytes are valid only during the call. */
   onChunk: (chunk: Buffer) => void;
   onOpen?: () => void;
   /** Once the reply has begun it may take any time, but never be silent for longer than this. */
@@ -42,12 +41,16 @@ export interface Receiver {
 class StaleSocketError extends ConnectionError {}
 
 const SPARE_BYTES = 256 * 1024;
+const MAX_FAILURE_BYTES = 1024 * 1024;
 
 export class Client {
   readonly #credentials: Credentials;
   readonly #limiter: TokenBucket | undefined;
   /** Buffers for replies, used again: a dropped one is often freed only by a full collection. */
   readonly #spare: Gathered[] = [];
+  /** The path of the server's URL, which a gateway may need in front of every request. */
+  readonly #prefix: string;
+  readonly #host: string;
   readonly server: URL;
   readonly timeoutMs: number;
 
@@ -56,6 +59,8 @@ export class Client {
     private readonly options: ClientOptions,
   ) {
     this.server = connection.server;
+    this.#prefix = connection.server.pathname.replace(/\/+$/, '');
+    this.#host = connection.server.host;
     this.timeoutMs = options.timeoutMs;
     this.#credentials = new Credentials(connection);
     if (options.qps) this.#limiter = new TokenBucket(options.qps, Math.max(1, options.qps));
@@ -66,12 +71,12 @@ export class Client {
     await abortable(this.#credentials.get(), signal);
   }
 
-  async json(request: Request): Promise<unknown> {
+  async json(request: Request, parse: (bytes: Buffer) => unknown = parseBounded): Promise<unknown> {
     const reply = this.#spare.pop() ?? new Gathered(LIMITS.bytes);
     await this.stream(request, { onChunk: (chunk) => reply.add(chunk) });
     const bytes = reply.take();
     if (bytes.length < SPARE_BYTES) this.#spare.push(reply);
-    return parseBounded(bytes);
+    return parse(bytes);
   }
 
   /** Resolves when a successful reply has been received whole. */
@@ -79,7 +84,7 @@ export class Client {
     const wait = request.unthrottled ? 0 : this.#limiter?.reserve();
     if (wait) await sleep(wait, request.signal);
     for (let retried = false; ; retried = true) {
-      const auth = await abortable(this.#credentials.get(), request.signal);
+      const auth = this.#credentials.fresh() ?? (await abortable(this.#credentials.get(), request.signal));
       request.signal?.throwIfAborted();
       request.beforeSend?.();
       try {
@@ -98,110 +103,87 @@ export class Client {
     this.#credentials.close();
   }
 
-  #open(auth: Authenticated, request: Request): http.ClientRequest {
-    const { server } = this;
-    const headers: http.OutgoingHttpHeaders = {
-      ...auth.headers,
-      accept: request.accept ?? 'application/json',
-    };
-    headers['user-agent'] = this.options.userAgent;
-    if (request.body) {
-      headers['content-type'] = request.contentType ?? 'application/json';
-      headers['content-length'] = request.body.reduce((sum, piece) => sum + Buffer.byteLength(piece), 0);
+  #serialise(auth: Authenticated, request: Request): (string | Buffer)[] {
+    const { method = 'GET', path, query, body = [], accept = 'application/json' } = request;
+    if (!/^\/[!-~]*$/.test(path)) throw new Error(`${JSON.stringify(path)} is not an encoded path`);
+    const target = this.#prefix + path + (query ? `?${new URLSearchParams(query).toString()}` : '');
+    let head =
+      `${method} ${target} HTTP/1.1\r\nHost: ${this.#host}\r\n${auth.headerLines}` +
+      `User-Agent: ${this.options.userAgent}\r\nAccept: ${accept}\r\n`;
+    if (method !== 'GET') {
+      const length = body.reduce((sum, piece) => sum + Buffer.byteLength(piece), 0);
+      head += `Content-Type: ${request.contentType ?? 'application/json'}\r\nContent-Length: ${length}\r\n`;
     }
-    const query = request.query ? `?${new URLSearchParams(request.query).toString()}` : '';
-    return (server.protocol === 'https:' ? https : http).request({
-      ...auth,
-      hostname: server.hostname.replace(/^\[|\]$/g, ''),
-      port: server.port,
-      path: server.pathname.replace(/\/+$/, '') + request.path + query,
-      method: request.method ?? 'GET',
-      headers,
-    });
+    return [`${head}\r\n`, ...body];
   }
 
   #exchange(auth: Authenticated, request: Request, receiver: Receiver): Promise<void> {
-    const { host } = this.server;
+    const { method = 'GET', signal } = request;
+    const host = this.#host;
     return new Promise((resolve, reject) => {
-      const outgoing = this.#open(auth, request);
-      let code: number | undefined;
+      const pieces = this.#serialise(auth, request);
+      let answered = false;
       let done = false;
+      let failure: { code: number; retryAfter: string | undefined; body: Gathered } | undefined;
       const finish = (error?: Error): void => {
         if (done) return;
         done = true;
+        cutOff();
         clearTimeout(timer);
-        request.signal?.removeEventListener('abort', abort);
-        if (code === undefined) this.options.onResponse?.(outgoing.method, '<error>', host);
+        signal?.removeEventListener('abort', abort);
+        if (!answered) this.options.onResponse?.(method, '<error>', host);
         if (error) reject(error);
         else resolve();
       };
-      const fail = (error: unknown): void => {
-        if (!done) outgoing.destroy();
-        finish(error as Error);
-      };
-      const abort = (): void => fail(request.signal?.reason);
+      const abort = (): void => finish(signal?.reason as Error);
       const expireIn = (ms: number): NodeJS.Timeout =>
-        setTimeout(() => fail(new TimeoutError(`no answer from ${host} for ${formatDuration(ms)}`)), ms);
-      const broken = (cause: NodeJS.ErrnoException): void => {
-        const stale =
-          outgoing.reusedSocket && code === undefined && /^(ECONNRESET|EPIPE)$/.test(cause.code ?? '');
-        fail(
-          new (stale ? StaleSocketError : ConnectionError)(`connection to ${host}: ${messageOf(cause)}`, {
-            cause,
-          }),
-        );
-      };
+        setTimeout(() => finish(new TimeoutError(`no answer from ${host} for ${formatDuration(ms)}`)), ms);
       let timer = expireIn(this.timeoutMs);
-      request.signal?.addEventListener('abort', abort);
+      signal?.addEventListener('abort', abort);
 
-      outgoing.on('error', broken).on('response', (response) => {
-        code = response.statusCode ?? 0;
-        this.options.onResponse?.(outgoing.method, String(code), host);
-        response.on('error', broken);
-        if (code < 200 || code > 299) {
-          readFailure(response, finish);
-          return;
-        }
-        if (receiver.silenceMs) {
-          clearTimeout(timer);
-          timer = expireIn(receiver.silenceMs);
-        }
-        receiver.onOpen?.();
-        response.on('end', finish).on('data', (chunk: Buffer) => {
-          if (done) return;
-          if (receiver.silenceMs) timer.refresh();
-          try {
-            receiver.onChunk(chunk);
-          } catch (error) {
-            fail(error);
+      const cutOff = auth.pool.send({
+        pieces,
+        onHead: (code, retryAfter) => {
+          answered = true;
+          this.options.onResponse?.(method, String(code), host);
+          if (code > 299) {
+            failure = { code, retryAfter, body: new Gathered(MAX_FAILURE_BYTES) };
+            return;
           }
-        });
+          if (receiver.silenceMs) {
+            clearTimeout(timer);
+            timer = expireIn(receiver.silenceMs);
+          }
+          receiver.onOpen?.();
+        },
+        onBody: (bytes) => {
+          if (done) return;
+          try {
+            if (failure) return failure.body.add(bytes);
+            if (receiver.silenceMs) timer.refresh();
+            receiver.onChunk(bytes);
+          } catch (error) {
+            finish(failure ? new ApiError(failure.code, undefined, failure.retryAfter) : (error as Error));
+          }
+        },
+        onEnd: () =>
+          finish(failure && new ApiError(failure.code, statusIn(failure.body), failure.retryAfter)),
+        onError: (cause, stale) => {
+          const message = `connection to ${host}: ${messageOf(cause)}`;
+          finish(new (stale ? StaleSocketError : ConnectionError)(message, { cause }));
+        },
       });
-      outgoing.cork();
-      for (const piece of request.body ?? []) outgoing.write(piece);
-      outgoing.end();
     });
   }
 }
 
-const MAX_FAILURE_BYTES = 1024 * 1024;
-
-function readFailure(response: IncomingMessage, done: (error: ApiError) => void): void {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  response.on('data', (chunk: Buffer) => {
-    bytes += chunk.length;
-    if (bytes <= MAX_FAILURE_BYTES) chunks.push(chunk);
-  });
-  response.on('end', () => {
-    let body: unknown;
-    try {
-      body = parseJson(Buffer.concat(chunks));
-    } catch {
-      // Not a Status: the code alone describes the failure.
-    }
-    done(new ApiError(response.statusCode ?? 0, body, response.headers['retry-after']));
-  });
+function statusIn(body: Gathered): unknown {
+  try {
+    return parseJson(body.take());
+  } catch {
+    // Not a Status: the code alone describes the failure.
+    return undefined;
+  }
 }
 
 export function jsonBody(value: unknown): string[] {

@@ -4,42 +4,52 @@ import type { RequestOptions } from 'node:https';
 import { createSecureContext, type SecureContext, type SecureContextOptions } from 'node:tls';
 // The package's index also loads every generated API client, which costs about 50 MiB.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { dialer } from './dial.ts';
 import { ConfigError, messageOf } from './errors.ts';
 import { runExecPlugin, type ExecCredential } from './exec-plugin.ts';
 import type { Connection } from './kubeconfig.ts';
+import { Pool } from './pool.ts';
 import { isRecord } from './resource.ts';
 
-export interface Authenticated extends RequestOptions {
-  agent: Agent;
-  headers: OutgoingHttpHeaders;
-  secureContext?: SecureContext;
+export interface Authenticated {
+  pool: Pool;
+  /** The credentials and any impersonation, each line with its CRLF. */
+  headerLines: string;
 }
+
+type Applied = Omit<RequestOptions, 'headers'> & { agent: Agent; headers: OutgoingHttpHeaders };
 
 /** Token and certificate files are read again this often, and after a 401 or a failed connection. */
 const MAX_AGE_MS = 60_000;
 /** A server that rejects every credential must not have a plugin started for each request. */
 const MIN_AGE_MS = 1000;
 
-/** What each request needs to reach the server, resolved once and shared, with one keep-alive agent. */
+/** What each request needs to reach the server, resolved once and shared, with one pool of connections. */
 export class Credentials {
   #current: Promise<Authenticated> | undefined;
+  /** What `#current` has resolved to. */
+  #resolved: Authenticated | undefined;
   #resolvedAt = 0;
   #stale = false;
   #plugin: ExecCredential | undefined;
-  #pool: { agent: Agent; tls: string; secureContext: SecureContext } | undefined;
+  #connections: { pool: Pool; tls: string } | undefined;
   readonly #closed = new AbortController();
 
   constructor(private readonly connection: Connection) {}
 
   get(): Promise<Authenticated> {
-    const age = performance.now() - this.#resolvedAt;
-    const stale = this.#stale || (this.#plugin !== undefined && this.#plugin.expiresAt <= Date.now());
-    if (!this.#current || age > (stale ? MIN_AGE_MS : MAX_AGE_MS)) {
+    if (!this.#current || this.#due()) {
+      this.#resolved = undefined;
       this.#resolvedAt = Infinity;
       this.#stale = true;
       this.#current = this.#resolve().finally(() => (this.#resolvedAt = performance.now()));
     }
     return this.#current;
+  }
+
+  /** What `get` would resolve to, if that takes no wait. */
+  fresh(): Authenticated | undefined {
+    return this.#due() ? undefined : this.#resolved;
   }
 
   /** The server answered 401. */
@@ -51,16 +61,17 @@ export class Credentials {
   /** A connection failed: the CA may have rotated, and the idle sockets are probably dead too. */
   disconnected(): void {
     this.#stale = true;
-    this.#closeIdleSockets();
+    this.#connections?.pool.closeIdle();
   }
 
   close(): void {
     this.#closed.abort();
-    this.#pool?.agent.destroy();
+    this.#connections?.pool.close();
   }
 
-  #closeIdleSockets(): void {
-    for (const socket of Object.values(this.#pool?.agent.freeSockets ?? {}).flat()) socket?.destroy();
+  #due(): boolean {
+    const stale = this.#stale || (this.#plugin !== undefined && this.#plugin.expiresAt <= Date.now());
+    return performance.now() - this.#resolvedAt > (stale ? MIN_AGE_MS : MAX_AGE_MS);
   }
 
   async #resolve(): Promise<Authenticated> {
@@ -72,24 +83,35 @@ export class Credentials {
       }
       Object.assign(user, this.#plugin.user, { exec: undefined });
     }
-    const { agent, ca, cert, key, ...options } = await applyKubeConfig(server, cluster, user);
+    const applied = await applyKubeConfig(server, cluster, user);
+    const headerLines = headerLinesOf(applied);
+    const { agent, ca, cert, key, servername, rejectUnauthorized } = applied;
     const tls = [ca, cert, key].map(String).join('\n');
-    if (this.#pool?.tls !== tls) {
-      const secureContext = secureContextOf({ ca, cert, key });
-      this.#closeIdleSockets();
-      // The old agent closes each remaining socket as its request ends.
-      if (this.#pool) Object.assign(this.#pool.agent, { keepAlive: false });
-      // KubeConfig picks the agent that suits proxy-url, but makes it without keep-alive, and with the
-      // certificates among its options, from which Node would build a long pool key for each request.
-      this.#pool = {
-        agent: Object.assign(agent, { keepAlive: true, options: { noDelay: true, path: null } }),
-        tls,
-        secureContext,
+    if (this.#connections?.tls !== tls) {
+      const options = {
+        secureContext: secureContextOf({ ca, cert, key }),
+        servername,
+        ...(rejectUnauthorized === false && { rejectUnauthorized }),
       };
+      this.#connections?.pool.retire();
+      const proxy = cluster['proxy-url'] ? agent : undefined;
+      this.#connections = { pool: new Pool(dialer(server, options, proxy)), tls };
     }
     this.#stale = false;
-    return { ...options, agent: this.#pool.agent, secureContext: this.#pool.secureContext };
+    return (this.#resolved = { pool: this.#connections.pool, headerLines });
   }
+}
+
+function headerLinesOf({ headers, auth }: Applied): string {
+  const basic = auth ? { Authorization: `Basic ${Buffer.from(auth).toString('base64')}` } : {};
+  let lines = '';
+  for (const [name, values = []] of Object.entries({ ...basic, ...headers })) {
+    for (const value of [values].flat()) {
+      if (/\p{Cc}/u.test(String(value))) throw unusable(`the ${name} header would hold a control character`);
+      lines += `${name}: ${value}\r\n`;
+    }
+  }
+  return lines;
 }
 
 function unusable(why: string): ConfigError {
@@ -111,7 +133,7 @@ async function applyKubeConfig(
   server: URL,
   cluster: Record<string, unknown>,
   user: Record<string, unknown>,
-): Promise<Authenticated> {
+): Promise<Applied> {
   const proxy = cluster['proxy-url'];
   if (
     proxy &&
@@ -152,5 +174,5 @@ async function applyKubeConfig(
     delete headers.Authorization;
     delete options.auth;
   }
-  return options as Authenticated;
+  return options as Applied;
 }

@@ -1,7 +1,8 @@
+import { once } from 'node:events';
 import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { request } from 'node:https';
-import { connect } from 'node:net';
+import { createServer as createTlsServer, request } from 'node:https';
+import { connect, createServer as createTcpServer } from 'node:net';
 import { delimiter, join } from 'node:path';
 import { dump } from 'js-yaml';
 import { beforeEach, expect, test } from 'vitest';
@@ -99,31 +100,81 @@ test('an exec plugin runs once for all requests, and again after a 401', async (
   expect(readFileSync(join(dir, 'runs'), 'utf8')).toBe('ExecCredential\n'.repeat(2));
 });
 
-test('proxy-url carries every request over one connection', async () => {
-  const tunnels = [];
-  const proxy = createServer().on('connect', ({ url }, socket) => {
-    tunnels.push(url);
-    const upstream = connect(new URL(t.plane.url).port, '127.0.0.1', () =>
-      socket.write('HTTP/1.1 200 OK\r\n\r\n'),
-    );
-    socket.pipe(upstream.on('error', () => socket.destroy())).pipe(socket);
-  });
-  await passes(check(dump(config({ 'proxy-url': `http://127.0.0.1:${await listen(proxy)}` }))));
-  expect(tunnels).toEqual([new URL(t.plane.url).host]);
-});
+/** Proxies that note where they were asked to go, and always go to the API server. */
+const PROXIES = {
+  http: (tunnels) =>
+    createServer().on('connect', ({ url }, socket) => {
+      tunnels.push(url);
+      splice(socket, 'HTTP/1.1 200 OK\r\n\r\n');
+    }),
+  socks5: (tunnels) =>
+    createTcpServer(async (socket) => {
+      await once(socket, 'data');
+      socket.write(Buffer.from([5, 0]));
+      const [asked] = await once(socket, 'data');
+      tunnels.push(`${asked.subarray(4, 8).join('.')}:${asked.readUInt16BE(8)}`);
+      splice(socket, Buffer.from([5, 0, 0, 1, 0, 0, 0, 0, 0, 0]));
+    }),
+};
+
+function splice(socket, greeting) {
+  const upstream = connect(new URL(t.plane.url).port, '127.0.0.1', () => socket.write(greeting));
+  socket.pipe(upstream.on('error', () => socket.destroy())).pipe(socket);
+}
+
+test.each(Object.keys(PROXIES))(
+  'a proxy-url of %s carries every request over one connection, to a server that is still verified',
+  async (scheme) => {
+    const tunnels = [];
+    const proxy = { 'proxy-url': `${scheme}://127.0.0.1:${await listen(PROXIES[scheme](tunnels))}` };
+    await passes(check(dump(config(proxy))));
+    expect(tunnels).toEqual([new URL(t.plane.url).host]);
+    expect(
+      await check(dump(config({ ...proxy, server: t.plane.url.replace('.0.1', '.0.2') }))),
+    ).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("IP: 127.0.0.2 is not in the cert's list"),
+    });
+  },
+);
+
+function relay(incoming, response, path, headers = incoming.headers) {
+  const options = { method: incoming.method, headers, ca: readFileSync(t.plane.caFile) };
+  incoming.pipe(
+    request(t.plane.url + path, options, (reply) => reply.pipe(response.writeHead(reply.statusCode))),
+  );
+}
 
 test('a server URL with a path is kept in front of every request', async () => {
   const prefix = '/k8s/clusters/c-1';
   const gateway = createServer((incoming, response) => {
-    if (!incoming.url.startsWith(`${prefix}/api`)) return response.writeHead(404).end();
-    const options = { method: incoming.method, headers: incoming.headers, ca: readFileSync(t.plane.caFile) };
-    incoming.pipe(
-      request(t.plane.url + incoming.url.slice(prefix.length), options, (reply) =>
-        reply.pipe(response.writeHead(reply.statusCode)),
-      ),
-    );
+    if (incoming.url.startsWith(`${prefix}/api`))
+      relay(incoming, response, incoming.url.slice(prefix.length));
+    else response.writeHead(404).end();
   });
   await passes(check(dump(config({ server: `http://127.0.0.1:${await listen(gateway)}${prefix}/` }))));
+});
+
+test('a client certificate is presented', async () => {
+  const [cert, key] = [t.plane.caFile, join(t.plane.certDir, 'apiserver.key')];
+  const tls = {
+    cert: readFileSync(cert),
+    key: readFileSync(key),
+    requestCert: true,
+    rejectUnauthorized: false,
+  };
+  const gateway = createTlsServer(tls, (incoming, response) => {
+    const { socket, url, headers } = incoming;
+    if (socket.getPeerCertificate().fingerprint !== socket.getCertificate().fingerprint)
+      response.writeHead(401).end();
+    else relay(incoming, response, url, { ...headers, authorization: `Bearer ${t.plane.token}` });
+  });
+  const cluster = { server: `https://127.0.0.1:${await listen(gateway)}` };
+  await passes(check(dump(config(cluster, { 'client-certificate': cert, 'client-key': key }))));
+  expect(await check(dump(config(cluster, {})))).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('401'),
+  });
 });
 
 test.each([
