@@ -39,7 +39,6 @@ export class WorkQueue<T extends Task> {
   readonly #delayed = new Map<string, { timer: NodeJS.Timeout; dueAt: number }>();
   readonly #laneSizes = new Map<string, number>();
   #pause: { timer: NodeJS.Timeout; until: number } | undefined;
-  #recheck: NodeJS.Timeout | undefined;
   #pumpScheduled = false;
   #open = true;
 
@@ -48,8 +47,6 @@ export class WorkQueue<T extends Task> {
     /** Handles its own failures: a rejection is a bug, and ends the process. */
     private readonly work: (task: T) => Promise<void>,
     private readonly onNotice: (notice: QueueNotice) => void,
-    /** How long to hold back all but the first priority. Asked again then, and at each `wake`. */
-    private readonly holdBackMs: () => number = () => 0,
   ) {}
 
   get depth(): number {
@@ -81,10 +78,6 @@ export class WorkQueue<T extends Task> {
     if (!lanes.has(task.lane)) lanes.set(task.lane, new Fifo());
     lanes.get(task.lane)?.items.add(entry);
     this.#waiting.set(task.id, entry);
-    this.wake();
-  }
-
-  wake(): void {
     if (this.#pumpScheduled) return;
     // Deferred, so that everything added in one turn of the event loop is ordered together.
     this.#pumpScheduled = true;
@@ -128,7 +121,6 @@ export class WorkQueue<T extends Task> {
   /** Drops what has not started and waits for what has. */
   async close(): Promise<void> {
     this.#open = false;
-    clearTimeout(this.#recheck);
     clearTimeout(this.#pause?.timer);
     for (const id of this.#delayed.keys()) this.cancelDelayed(id);
     await Promise.all([...this.#running.values()].map(({ done }) => done));
@@ -137,7 +129,7 @@ export class WorkQueue<T extends Task> {
   #pump(): void {
     while (this.#open && !this.#pause && this.#running.size < this.concurrency) {
       const lastWorker = this.concurrency > 1 && this.#running.size === this.concurrency - 1;
-      const entry = this.#next(lastWorker || this.#holdsBack() ? 1 : this.#levels.length);
+      const entry = this.#next(lastWorker ? 1 : this.#levels.length);
       if (!entry) return;
       const { task } = entry;
       const startedAt = performance.now();
@@ -148,16 +140,6 @@ export class WorkQueue<T extends Task> {
         .then(() => this.#finish(task, startedAt));
       this.#running.set(task.id, { startedAt, done });
     }
-  }
-
-  #holdsBack(): boolean {
-    const ms = this.#waiting.size > 0 ? this.holdBackMs() : 0;
-    if (ms <= 0) return false;
-    this.#recheck ??= setTimeout(() => {
-      this.#recheck = undefined;
-      this.#pump();
-    }, ms);
-    return true;
   }
 
   #finish(task: T, startedAt: number): void {

@@ -10,12 +10,14 @@ interface Pending {
   /** The watch has shown a change since the latest request began. */
   heard: boolean;
   /** Versions that our writes replaced. Each write names the version it replaces, so none lies between. */
-  superseded: Set<string>;
+  superseded: string[];
   /** We created the copy, and the watch has said nothing of the slot since. */
   absenceSuperseded: boolean;
   /** The copy as our last write left it, and the version whose event will say so. */
-  assumed?: CopyRecord;
-  echo?: string | undefined;
+  assumed: CopyRecord | undefined;
+  echo: string | undefined;
+  /** Ends the wait in `echoed`. */
+  wake: ((echoed: boolean) => void) | undefined;
 }
 
 type Hashes = Pick<CopyRecord, 'nonStatusCopyHash' | 'statusCopyHash'>;
@@ -47,31 +49,39 @@ export class Ledger {
 
   begin(slot: Slot, write: Write): void {
     const key = keyOf(slot);
-    const pending = this.#pending.get(key) ?? {
-      superseded: new Set<string>(),
-      absenceSuperseded: !write.seen,
-    };
-    this.#pending.set(key, { ...pending, inFlight: true, heard: false, at: performance.now() });
+    const earlier = this.#pending.get(key);
+    this.#pending.set(key, {
+      inFlight: true,
+      at: performance.now(),
+      heard: false,
+      superseded: earlier?.superseded ?? [],
+      absenceSuperseded: earlier?.absenceSuperseded ?? !write.seen,
+      assumed: earlier?.assumed,
+      echo: earlier?.echo,
+      wake: undefined,
+    });
   }
 
   /** Ends a write that succeeded. Returns false if someone else has written since. */
   succeeded(slot: Slot, write: Write, reply: Metadata | undefined, cached: CsvRecord | undefined): boolean {
-    const pending = this.#pending.get(keyOf(slot));
+    const key = keyOf(slot);
+    const pending = this.#pending.get(key);
     if (!pending) return true;
-    if (write.seen) pending.superseded.add(write.seen.observedResourceVersion);
+    if (write.seen) pending.superseded.push(write.seen.observedResourceVersion);
     pending.assumed = assume(slot, write, reply);
     pending.echo = reply?.resourceVersion;
     pending.inFlight = false;
     // The echo of a write can arrive before its reply.
-    return this.#resolve(slot, pending, cached) === 'echo';
+    return this.#resolve(key, pending, cached) === 'echo';
   }
 
   /** Ends a write that failed. Returns true if the copy changed meanwhile, and not by an earlier write of ours. */
   failed(slot: Slot, cached: CsvRecord | undefined): boolean {
-    const pending = this.#pending.get(keyOf(slot));
+    const key = keyOf(slot);
+    const pending = this.#pending.get(key);
     if (!pending) return false;
     pending.inFlight = false;
-    return this.#resolve(slot, pending, cached) === 'foreign' && pending.heard;
+    return this.#resolve(key, pending, cached) === 'foreign' && pending.heard;
   }
 
   /** Says whose change a watch event shows. That is `unknown` until the write in flight has ended. */
@@ -82,30 +92,44 @@ export class Ledger {
     if (!pending) return 'foreign';
     pending.absenceSuperseded = false;
     pending.heard = true;
-    return pending.inFlight ? 'unknown' : this.#resolve(slot, pending, cached);
+    return pending.inFlight ? 'unknown' : this.#resolve(key, pending, cached);
   }
 
-  /** How many slots have a write that began within this time and has not been echoed yet. */
-  unechoed(withinMs: number): number {
-    const cutoff = performance.now() - withinMs;
-    let count = 0;
-    for (const { at } of this.#pending.values()) if (at > cutoff) count++;
-    return count;
+  /** Resolves to true once the cache has caught up with the slot's writes, or to false if that takes too long. */
+  echoed(slot: Slot, patienceMs: number): Promise<boolean> {
+    const pending = this.#pending.get(keyOf(slot));
+    if (!pending) return Promise.resolve(true);
+    return new Promise((resolve) => {
+      const timer = setTimeout(resolve, patienceMs, false);
+      pending.wake = (echoed) => {
+        clearTimeout(timer);
+        resolve(echoed);
+      };
+    });
+  }
+
+  /** Ends every wait in `echoed`, for when the watch has stopped. */
+  giveUp(): void {
+    for (const { wake } of this.#pending.values()) wake?.(false);
   }
 
   /** Stops waiting for old echoes: a relist shows nothing of a copy that came and went. */
   expire(olderThanMs: number): void {
     const cutoff = performance.now() - olderThanMs;
-    for (const [key, { inFlight, at }] of this.#pending)
-      if (!inFlight && at <= cutoff) this.#pending.delete(key);
+    for (const [key, pending] of this.#pending)
+      if (!pending.inFlight && pending.at <= cutoff) this.#close(key, pending);
   }
 
-  #resolve(slot: Slot, pending: Pending, cached: CsvRecord | undefined): 'echo' | 'foreign' {
-    const key = keyOf(slot);
+  #close(key: string, pending: Pending): void {
+    this.#pending.delete(key);
+    pending.wake?.(true);
+  }
+
+  #resolve(key: string, pending: Pending, cached: CsvRecord | undefined): 'echo' | 'foreign' {
     const { assumed, echo } = pending;
     const echoed = assumed && cached?.kind === 'copy' && cached.observedResourceVersion === echo;
     if (assumed && !echoed && isBehind(pending, cached)) return 'echo';
-    this.#pending.delete(key);
+    this.#close(key, pending);
     if (!echoed) return assumed && !echo && !cached ? 'echo' : 'foreign';
 
     if (
@@ -123,7 +147,7 @@ export class Ledger {
 
 function isBehind({ superseded, absenceSuperseded }: Pending, cached: CsvRecord | undefined): boolean {
   return cached
-    ? cached.kind === 'copy' && superseded.has(cached.observedResourceVersion)
+    ? cached.kind === 'copy' && superseded.includes(cached.observedResourceVersion)
     : absenceSuperseded;
 }
 
@@ -139,7 +163,8 @@ export function assume(slot: Slot, { verb, wanted, seen }: Write, reply: Metadat
   }
   return {
     kind: 'copy',
-    ...slot,
+    namespace: slot.namespace,
+    name: slot.name,
     uid: reply.uid,
     copiedFrom: wanted.content.labels[COPIED_FROM],
     operatorNamespace: wanted.content.annotations[OPERATOR_NAMESPACE],

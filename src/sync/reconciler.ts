@@ -48,6 +48,7 @@ export class Reconciler {
   readonly #confirmer: Confirmer;
   readonly #aborter = new AbortController();
   #outages = 0;
+  #draining = false;
 
   constructor(private readonly options: ReconcilerOptions) {
     const { client, planner, world, notify } = options;
@@ -72,9 +73,6 @@ export class Reconciler {
       options.concurrency,
       (task) => this.#turn(task),
       (notice) => notify({ kind: 'queue', notice }),
-      // A busy server accepts writes faster than it sends their events, and drift would queue up
-      // behind those for seconds. So a fan-out goes no faster than its own echoes.
-      () => (this.ledger.unechoed(ECHO_PATIENCE_MS) >= options.concurrency ? ECHO_PATIENCE_MS / 4 : 0),
     );
   }
 
@@ -96,6 +94,8 @@ export class Reconciler {
 
   /** Lets the writes in flight finish. */
   async drain(): Promise<void> {
+    this.#draining = true;
+    this.ledger.giveUp();
     await this.queue.close();
     await this.reporter.flush();
   }
@@ -135,10 +135,12 @@ export class Reconciler {
 
     let outcome = await this.#attempt(task, write, primary);
     let writes = 1;
+    const echoed = outcome === 'written' && (await this.#pace(task));
     const next = outcome === 'written' && write.verb !== 'status' ? this.#plan(slot).write : undefined;
     if (next?.verb === 'status' && this.#retries.waitMs(task.id, next) <= 0) {
       outcome = await this.#attempt(task, next, primary);
       writes++;
+      if (echoed && outcome === 'written') await this.#pace(task);
     }
     if (cause === 'drift' && (outcome !== 'failed' || writes > 1)) {
       this.#damping.strike(task.id, writes);
@@ -151,6 +153,15 @@ export class Reconciler {
     // Anything may have changed while the request was out.
     if (outcome === 'written') this.examine(slot, 'primary');
     else this.examine(slot, outcome === 'failed' ? cause : 'drift');
+  }
+
+  /**
+   * Waits for a write's echo, unless it was a repair. A busy server accepts writes faster than it sends their
+   * events, and drift would queue up behind those for seconds. The echo also shows that the server has the
+   * copy in its cache, so the status write that follows need not read it back from etcd.
+   */
+  #pace({ slot, cause }: SlotTask): Promise<boolean> | false {
+    return cause !== 'drift' && !this.#draining && this.ledger.echoed(slot, ECHO_PATIENCE_MS);
   }
 
   #postpone(task: SlotTask, write: Write, primary: Primary | undefined): boolean {

@@ -65,7 +65,6 @@ export class Router {
       this.#markSlot(slot, 'drift');
     } else {
       this.notify({ kind: 'avoided', reason: 'echo', count: 1 });
-      this.reconciler.queue.wake();
       // The copy may have become wanted again since our delete, while the cache still showed it as right.
       if (!after) this.#markSlot(slot, 'primary');
     }

@@ -122,6 +122,16 @@ test('echoes cause no work, whether they come before the reply or long after it'
   await t.expectWrites(0, catchUp);
 });
 
+test('a fan-out waits for the echo of each write, but a stalled watch does not stop it', async () => {
+  const proxy = await FaultProxy.start(t.plane);
+  await t.scene();
+  proxy.lag(CSV);
+  await t.expectWrites(4, () => t.start(['--concurrency=1'], proxy));
+  const [create, status] = proxy.calls.filter(isWrite);
+  expect([create.method, status.subresource]).toEqual(['POST', 'status']);
+  expect(status.at - create.at).toBeGreaterThanOrEqual(990);
+});
+
 test('unknown fields and very deep nesting pass through', async () => {
   await convergedBehind();
   const nested = `${'{"a":'.repeat(4000)}1${'}'.repeat(4000)}`;
