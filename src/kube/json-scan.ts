@@ -78,7 +78,7 @@ export class Gathered {
       this.#buffer.copy(larger, 0, 0, this.length);
       this.#buffer = larger;
     }
-    bytes.copy(this.#buffer, this.length);
+    this.#buffer.set(bytes, this.length);
     this.length = length;
   }
 
@@ -90,16 +90,17 @@ export class Gathered {
   }
 }
 
-export function parseJson(bytes: Buffer): unknown {
+export function parseJson(text: Buffer | string): unknown {
   try {
-    return JSON.parse(bytes.toString());
+    return JSON.parse(text.toString());
   } catch (cause) {
-    throw new MalformedError(`the server sent ${bytes.length} bytes that are not JSON`, { cause });
+    throw new MalformedError(`the server sent ${Buffer.byteLength(text)} bytes that are not JSON`, { cause });
   }
 }
 
 /** Refuses nesting past the limit, which would take many times the text's size in memory. */
-export function parseBounded(bytes: Buffer): unknown {
-  if (bytes.length > UNCHECKED_BYTES) new JsonScanner(LIMITS.depth).seek(bytes, 0, Infinity);
-  return parseJson(bytes);
+export function parseBounded(text: Buffer | string): unknown {
+  if (text.length > UNCHECKED_BYTES)
+    new JsonScanner(LIMITS.depth).seek(typeof text === 'string' ? Buffer.from(text) : text, 0, Infinity);
+  return parseJson(text);
 }

@@ -1,73 +1,96 @@
 import { randomUUID } from 'node:crypto';
-import { LRUCache } from 'lru-cache';
 import { JsonScanner, LIMITS, parseBounded, parseJson } from './json-scan.ts';
 import { isRecord } from './resource.ts';
 
-/** Inside a string the quotes would be escaped, so these bytes always start a field. */
-const SPEC = Buffer.from(',"spec":{');
-const ANNOTATIONS = Buffer.from('{"annotations":{');
-/** A smaller value is quicker to parse than to look up. */
-const MIN_BYTES = 1024;
+interface Known {
+  bytes: Buffer;
+  value: object;
+}
+
+/** Every look-up may go over all of them. */
+const MAX_VALUES = 256;
+
+/** The latest values of one field, with their bytes. */
+class Shelf {
+  /** Inside a string the quotes would be escaped, so these bytes always end a key. */
+  readonly marker: Buffer;
+  /** Newest first. */
+  readonly #known: Known[] = [];
+  #size = 0;
+
+  constructor(
+    readonly owner: 'object' | 'metadata',
+    readonly key: string,
+    bracket: '{' | '[',
+    private readonly maxSize: number,
+  ) {
+    this.marker = Buffer.from(`"${key}":${bracket}`);
+  }
+
+  /** The value that starts at an offset, unless it does not end. */
+  valueAt(text: Buffer, start: number): Known | undefined {
+    // Each known value is whole JSON, so if the text begins with it, it is the value here.
+    for (const known of this.#known) {
+      const { bytes } = known;
+      const end = start + bytes.length;
+      if (text[end - 1] === bytes[bytes.length - 1] && bytes.compare(text, start, end) === 0) return known;
+    }
+    const end = new JsonScanner(LIMITS.depth).seek(text, start, 0);
+    if (end === -1) return undefined;
+    // Not from Node's shared pool, of which a small buffer would keep a whole slab alive.
+    const bytes = Buffer.alloc(end - start, text.subarray(start, end));
+    const known = { bytes, value: parseJson(bytes) as object };
+    if (bytes.length <= this.maxSize) this.#keep(known);
+    return known;
+  }
+
+  #keep(known: Known): void {
+    this.#known.unshift(known);
+    this.#size += known.bytes.length;
+    while (this.#size > this.maxSize || this.#known.length > MAX_VALUES)
+      this.#size -= (this.#known.pop() as Known).bytes.length;
+  }
+}
+
+const KIB = 1024;
 
 /**
- * Parses objects and watch events, but not a spec or annotations whose bytes it has seen lately.
+ * Parses objects and watch events, but not a heavy field whose bytes it has seen lately.
  * Objects that are alike then share those values, so nobody may change them.
  */
 export class SharingParser {
-  readonly #known = new LRUCache<Buffer, object>({
-    max: 256,
-    maxSize: 4 * 1024 * 1024,
-    sizeCalculation: (_, bytes) => bytes.length,
-  });
+  /** In the order in which the server sends the fields. */
+  readonly #shelves = [
+    new Shelf('metadata', 'annotations', '{', 1024 * KIB),
+    // These hold times, so a value is soon of no more use.
+    new Shelf('metadata', 'managedFields', '[', 32 * KIB),
+    new Shelf('object', 'spec', '{', 4096 * KIB),
+    new Shelf('object', 'status', '{', 512 * KIB),
+  ];
   /** Stands in for a value while the rest is parsed, and shows where it was. No object can contain it. */
   readonly #placeholder = randomUUID();
 
   readonly parse = (bytes: Buffer): unknown => {
-    const spec = this.#cut(bytes, SPEC);
-    const annotations = this.#cut(spec.rest, ANNOTATIONS);
-    const parsed = parseBounded(annotations.rest);
-    const object = isRecord(parsed) && 'type' in parsed ? parsed.object : parsed;
-    const restored =
-      this.#restore(object, 'spec', spec.value) &&
-      this.#restore(isRecord(object) && object.metadata, 'annotations', annotations.value);
-    // The first field of that name was somewhere deeper.
-    return restored ? parsed : parseBounded(bytes);
-  };
-
-  #restore(owner: unknown, key: string, value: object | undefined): boolean {
-    if (!value) return true;
-    if (!isRecord(owner) || owner[key] !== this.#placeholder) return false;
-    owner[key] = value;
-    return true;
-  }
-
-  #cut(bytes: Buffer, field: Buffer): { rest: Buffer; value?: object } {
-    const at = bytes.indexOf(field);
-    const start = at + field.length - 1;
-    const found = at === -1 || bytes.length - start < MIN_BYTES ? undefined : this.#valueAt(bytes, start);
-    if (!found) return { rest: bytes };
-    const pieces = [
-      bytes.subarray(0, start),
-      Buffer.from(`"${this.#placeholder}"`),
-      bytes.subarray(found.end),
-    ];
-    return { rest: Buffer.concat(pieces), value: found.value };
-  }
-
-  #valueAt(bytes: Buffer, start: number): { end: number; value: object } | undefined {
-    // Each known value is whole JSON, so if the bytes begin with it, it is the value here.
-    for (const known of this.#known.keys()) {
-      const end = start + known.length;
-      if (bytes[end - 1] === known.at(-1) && known.compare(bytes, start, end) === 0) {
-        return { end, value: this.#known.get(known) as object };
-      }
+    const cut: { shelf: Shelf; value: object }[] = [];
+    let rest = '';
+    let from = 0;
+    for (const shelf of this.#shelves) {
+      const at = bytes.indexOf(shelf.marker, from);
+      const start = at + shelf.marker.length - 1;
+      const known = at === -1 ? undefined : shelf.valueAt(bytes, start);
+      if (!known) continue;
+      cut.push({ shelf, value: known.value });
+      rest += `${bytes.toString('utf8', from, start)}"${this.#placeholder}"`;
+      from = start + known.bytes.length;
     }
-    const end = new JsonScanner(LIMITS.depth).seek(bytes, start, 0);
-    if (end - start < MIN_BYTES) return undefined;
-    // Not from Node's shared pool, of which a small buffer would keep a whole slab alive.
-    const own = Buffer.alloc(end - start, bytes.subarray(start, end));
-    const value = parseJson(own) as object;
-    this.#known.set(own, value);
-    return { end, value };
-  }
+    const parsed = parseBounded(rest + bytes.toString('utf8', from));
+    const object = isRecord(parsed) && 'type' in parsed ? parsed.object : parsed;
+    for (const { shelf, value } of cut) {
+      const owner = shelf.owner === 'metadata' && isRecord(object) ? object.metadata : object;
+      // The first field of that name was somewhere deeper.
+      if (!isRecord(owner) || owner[shelf.key] !== this.#placeholder) return parseBounded(bytes);
+      owner[shelf.key] = value;
+    }
+    return parsed;
+  };
 }

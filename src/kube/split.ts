@@ -9,14 +9,9 @@ const NEWLINE = 0x0a;
 
 /** Cuts a watch stream at the newline byte, and nowhere else: U+2028 is ordinary text in JSON. */
 export class LineSplitter {
-  readonly #line: Gathered;
+  readonly #line = new Gathered(LIMITS.bytes);
 
-  constructor(
-    private readonly onLine: OnBytes,
-    limits: Limits = LIMITS,
-  ) {
-    this.#line = new Gathered(limits.bytes);
-  }
+  constructor(private readonly onLine: OnBytes) {}
 
   push(chunk: Buffer): void {
     let from = 0;
@@ -25,7 +20,7 @@ export class LineSplitter {
       const line = this.#line.take();
       if (line.length > 0) this.onLine(line);
     }
-    this.#line.add(chunk.subarray(from));
+    if (from < chunk.length) this.#line.add(from === 0 ? chunk : chunk.subarray(from));
   }
 
   end(): void {

@@ -1,4 +1,4 @@
-import { bodyHash, digest, nonStatusHash } from './hash.ts';
+import { bodyHash, nonStatusHash, oncePerObject, statusHash } from './hash.ts';
 import {
   CLEANUP_FINALIZER,
   COPIED_FROM,
@@ -51,9 +51,9 @@ export function attachmentsOf({
   };
 }
 
-export function withoutStamp(annotations: StringMap): StringMap {
-  return without(annotations, (key) => key === STAMP_HASH || key === STAMP_GENERATION);
-}
+export const withoutStamp = oncePerObject((annotations: StringMap): StringMap =>
+  without(annotations, (key) => key === STAMP_HASH || key === STAMP_GENERATION),
+);
 
 export interface ReadOptions {
   /** Stamp annotations are then left out of the hash. Otherwise they are drift like any other. */
@@ -95,6 +95,7 @@ export function readCsv(csv: Stored, previous: CsvRecord | undefined, options: R
   if (options.stamp) content.annotations = withoutStamp(content.annotations);
   // OLM's finalizer, unlike any other, is drift: on a copy nothing would ever take it off.
   const stuck = metadata.finalizers?.includes(CLEANUP_FINALIZER) ? CLEANUP_FINALIZER : '';
+  const at = changedAt(metadata);
   return {
     kind: 'copy',
     namespace: intern(namespace),
@@ -104,11 +105,11 @@ export function readCsv(csv: Stored, previous: CsvRecord | undefined, options: R
     // Too long to be a namespace either way, and a tenant must not choose the size of a record.
     operatorNamespace: shared(clip(content.annotations[OPERATOR_NAMESPACE])),
     attachments: attachmentsOf(metadata),
-    manager: shared(lastOtherManager(metadata)),
-    changedAt: changedAt(metadata),
+    manager: shared(lastOtherManager(metadata, at)),
+    changedAt: at,
     specHash,
     nonStatusCopyHash: intern(nonStatusHash(specHash + stuck, content)),
-    statusCopyHash: intern(digest(content.status)),
+    statusCopyHash: intern(statusHash(content.status)),
     observedGeneration: generation,
     observedResourceVersion: resourceVersion,
   };

@@ -17,14 +17,22 @@ export function digest(value: unknown): string {
   return recent.memo(canonicalJson(value));
 }
 
-const sharedDigests = new WeakMap<object, string>();
+/** Copies that are alike share the objects parsed from them, so what follows from one is worked out once. */
+export function oncePerObject<K extends object, V>(compute: (value: K) => V): (value: K) => V {
+  const results = new WeakMap<K, V>();
+  return (value) => {
+    let result = results.get(value);
+    if (result === undefined) results.set(value, (result = compute(value)));
+    return result;
+  };
+}
 
-/** Copies that are alike share one parsed spec and one set of annotations, so each is hashed once. */
+export const statusHash = oncePerObject<Fields, string>(digest);
+
+const objectDigest = oncePerObject((value) => digest([value]));
+
 function sharedDigest(value: unknown): string {
-  if (typeof value !== 'object' || value === null) return digest([value]);
-  let known = sharedDigests.get(value);
-  if (known === undefined) sharedDigests.set(value, (known = digest([value])));
-  return known;
+  return typeof value === 'object' && value !== null ? objectDigest(value) : digest([value]);
 }
 
 export function bodyHash({ spec, ...others }: Fields): string {

@@ -1,5 +1,5 @@
 import { withoutStamp } from './classify.ts';
-import { bodyHash, digest, nonStatusHash } from './hash.ts';
+import { bodyHash, nonStatusHash, statusHash } from './hash.ts';
 import {
   COMPONENT_LABEL_PREFIX,
   COPIED_FROM,
@@ -49,6 +49,6 @@ export function project(primary: Primary, groupName: string, policy: Policy): Wa
     content,
     stamp: policy.stamp ? stamp : undefined,
     nonStatusCopyHash,
-    statusCopyHash: digest(content.status),
+    statusCopyHash: statusHash(content.status),
   };
 }

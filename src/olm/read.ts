@@ -35,8 +35,7 @@ export function changedAt({ creationTimestamp, managedFields = [] }: Metadata): 
 }
 
 /** Who wrote last, unless that was us. A writer that only removes fields leaves no trace. */
-export function lastOtherManager(metadata: Metadata): string | undefined {
-  const latest = changedAt(metadata);
+export function lastOtherManager(metadata: Metadata, latest = changedAt(metadata)): string | undefined {
   return metadata.managedFields?.findLast(
     ({ manager, time }) => manager !== FIELD_MANAGER && seconds(time) === latest,
   )?.manager;

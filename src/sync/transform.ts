@@ -1,4 +1,3 @@
-import { LRUCache } from 'lru-cache';
 import type { Transform } from '../kube/informer.ts';
 import type { KubeObject } from '../kube/resource.ts';
 import { readCsv } from '../olm/classify.ts';
@@ -9,13 +8,17 @@ export function stored(object: KubeObject): Stored {
   return object as Stored;
 }
 
+const MAX_STRINGS = 10_000;
+
 /** Copies of one primary have the same name and hashes, so their records share those strings. */
 export function csvTransform(stamp: boolean): Transform<CsvRecord> {
-  const strings = new LRUCache<string, string>({ max: 10_000 });
+  const strings = new Map<string, string>();
   const intern = (text: string): string => {
     const known = strings.get(text);
-    if (known === undefined) strings.set(text, text);
-    return known ?? text;
+    if (known !== undefined) return known;
+    if (strings.size === MAX_STRINGS) strings.clear();
+    strings.set(text, text);
+    return text;
   };
   const options = { stamp, intern };
   return (object, previous) => readCsv(stored(object), previous, options);

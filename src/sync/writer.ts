@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { jsonBody, type Client, type Request } from '../kube/client.ts';
 import { METADATA_ONLY, pathOf } from '../kube/resource.ts';
+import { SharingParser } from '../kube/sharing-parser.ts';
 import { asObject } from '../kube/source.ts';
 import { canonicalJson } from '../olm/canonical.ts';
 import { CLEANUP_FINALIZER, CSV_TYPE, CSVS, STAMP_GENERATION } from '../olm/names.ts';
@@ -19,6 +20,8 @@ export class Writer {
     maxSize: BODY_CACHE_BYTES,
     sizeCalculation: (tail) => tail.length,
   });
+  /** A reply repeats the annotations, which can be larger than many a spec. */
+  readonly #replies = new SharingParser();
 
   constructor(
     private readonly client: Client,
@@ -31,50 +34,38 @@ export class Writer {
       await this.#release(write.seen);
       return undefined;
     }
-    const reply = await this.#send(this.requestFor(slot, write));
+    const reply = await this.client.json(this.requestFor(slot, write), this.#replies.parse);
     return write.verb === 'delete' ? undefined : stored(asObject(reply)).metadata;
   }
 
   requestFor({ namespace, name }: Slot, write: Write): Request {
-    const path = pathOf(CSVS, namespace, name);
-    const observed = write.seen && {
-      uid: write.seen.uid,
-      resourceVersion: write.seen.observedResourceVersion,
-    };
-    const request = { path, accept: METADATA_ONLY };
+    const path = pathOf(CSVS, namespace, write.verb === 'create' ? undefined : name);
+    const uid = write.seen?.uid;
+    const resourceVersion = write.seen?.observedResourceVersion;
     switch (write.verb) {
       case 'create':
-        return {
-          ...request,
-          method: 'POST',
-          path: pathOf(CSVS, namespace),
-          body: this.#content({ name }, write.wanted),
-        };
+        return this.#request('POST', path, this.#content({ name }, write.wanted));
       case 'update': {
         const finalizers = write.seen.attachments?.finalizers.filter((each) => each !== CLEANUP_FINALIZER);
-        const metadata = {
-          name,
-          ...observed,
-          finalizers,
-          ownerReferences: write.seen.attachments?.ownerReferences,
-        };
-        return { ...request, method: 'PUT', body: this.#content(metadata, write.wanted) };
+        const ownerReferences = write.seen.attachments?.ownerReferences;
+        const metadata = { name, uid, resourceVersion, finalizers, ownerReferences };
+        return this.#request('PUT', path, this.#content(metadata, write.wanted));
       }
       case 'status': {
         // The status endpoint reads nothing else, and a small request saves the server a quarter of its work.
         const { statusCopyHash, content } = write.wanted;
         const tail = this.#tail(statusCopyHash, () => `},"status":${canonicalJson(content.status)}}`);
-        return {
-          ...request,
-          method: 'PUT',
-          path: `${path}/status`,
-          body: [head({ name, ...observed }), tail],
-        };
+        return this.#request('PUT', `${path}/status`, [head({ name, uid, resourceVersion }), tail]);
       }
       case 'delete':
       case 'release':
-        return { ...request, method: 'DELETE', body: jsonBody({ preconditions: observed }) };
+        return this.#request('DELETE', path, jsonBody({ preconditions: { uid, resourceVersion } }));
     }
+  }
+
+  #request(method: Request['method'], path: string, body: Request['body']): Request {
+    const { signal, beforeSend } = this.guard;
+    return { method, path, body, accept: METADATA_ONLY, signal, beforeSend };
   }
 
   #content(metadata: object, { content, stamp, nonStatusCopyHash }: WantedCopy): (string | Buffer)[] {
@@ -98,18 +89,16 @@ export class Writer {
   /** No primary wants this copy, so its content has to be read before it can be written back. */
   async #release({ namespace, name, uid }: CopyRecord): Promise<void> {
     const path = pathOf(CSVS, namespace, name);
-    const copy = stored(asObject(await this.#send({ path })));
+    const copy = stored(asObject(await this.client.json({ path, ...this.guard })));
     if (copy.metadata.uid !== uid || !copy.metadata.deletionTimestamp) return;
     copy.metadata.finalizers = copy.metadata.finalizers?.filter((each) => each !== CLEANUP_FINALIZER);
-    await this.#send({ method: 'PUT', path, accept: METADATA_ONLY, body: [canonicalJson(copy)] });
-  }
-
-  #send(request: Request): Promise<unknown> {
-    return this.client.json({ ...request, ...this.guard });
+    await this.client.json(this.#request('PUT', path, [canonicalJson(copy)]));
   }
 }
 
+const TYPE = JSON.stringify(CSV_TYPE).slice(0, -1);
+
 /** The start of a request's JSON, left open inside `metadata`. */
 function head(metadata: object): string {
-  return JSON.stringify({ ...CSV_TYPE, metadata }).slice(0, -'}}'.length);
+  return `${TYPE},"metadata":${JSON.stringify(metadata).slice(0, -1)}`;
 }

@@ -90,7 +90,7 @@ describe('a watch', () => {
 describe('the sharing parser', () => {
   const padding = 'p'.repeat(1100);
 
-  test('agrees with JSON.parse, wherever a spec or annotations are and whatever it has seen', () => {
+  test('agrees with JSON.parse, wherever the heavy fields are and whatever it has seen', () => {
     const { parse } = new SharingParser();
     const heavy = fc.oneof(
       fc.constant({ padding }),
@@ -100,10 +100,13 @@ describe('the sharing parser', () => {
     const csv = fc.record(
       {
         first: fc.record(
-          { a: object, spec: heavy, nested: fc.record({ annotations: heavy }) },
+          { a: object, spec: heavy, 'x"status': heavy, nested: fc.record({ annotations: heavy }) },
           { requiredKeys: [] },
         ),
-        metadata: fc.record({ annotations: heavy, name: awkward }, { requiredKeys: [] }),
+        metadata: fc.record(
+          { annotations: heavy, managedFields: fc.array(heavy), name: awkward },
+          { requiredKeys: [] },
+        ),
         spec: fc.oneof(heavy, awkward),
         status: heavy,
       },
@@ -124,5 +127,12 @@ describe('the sharing parser', () => {
       parse(Buffer.from(JSON.stringify({ metadata: { name }, spec: { padding, last } }))).spec;
     expect(specOf('a', 1)).toBe(specOf('b', 1));
     expect(specOf('c', 2).last).toBe(2);
+  });
+
+  test('forgets the oldest spec when it has seen too many bytes', () => {
+    const { parse } = new SharingParser();
+    const specOf = (letter) => parse(Buffer.from(JSON.stringify({ spec: { a: letter.repeat(1e6) } }))).spec;
+    const [first, ...later] = [...'abcde'].map(specOf);
+    expect([specOf('e') === later.at(-1), specOf('a') === first]).toEqual([true, false]);
   });
 });
