@@ -39,8 +39,8 @@ export class Informer<T extends Named> {
   store: Store<T>;
   /** The store holds a complete view, though an old one while `failure` is set. */
   synced = false;
-  failure: unknown;
-  failingSince: number | undefined;
+  /** The latest error, and when the run of failures began. */
+  failure: { error: unknown; since: number } | undefined;
   /** When the server last sent anything, and when the loop last moved, on the monotonic clock. */
   heardAt = performance.now();
   activeAt = performance.now();
@@ -160,8 +160,7 @@ export class Informer<T extends Named> {
     if (hasCode(error, 410) || (hasCode(error, 404) && this.options.confirmAbsent && this.#failures === 1)) {
       this.options.onNotice({ kind: 'expired' });
     } else {
-      this.failure = error;
-      this.failingSince ??= performance.now();
+      this.failure = { error, since: this.failure?.since ?? performance.now() };
       this.options.onNotice({ kind: 'failed', error, failures: this.#failures });
     }
     const unheard = error instanceof ConnectionError && this.heardAt < this.activeAt;
@@ -176,7 +175,7 @@ export class Informer<T extends Named> {
 
   #recovered(): void {
     if (this.failure === undefined) return;
-    this.failure = this.failingSince = undefined;
+    this.failure = undefined;
     this.options.onNotice({ kind: 'recovered' });
   }
 }

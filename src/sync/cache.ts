@@ -28,10 +28,7 @@ export interface CacheOptions {
   onNotice?: (resource: Resource, notice: InformerNotice) => void;
 }
 
-export type Watch = Pick<
-  Informer<Named>,
-  'synced' | 'failure' | 'failingSince' | 'heardAt' | 'activeAt' | 'run' | 'list'
->;
+export type Watch = Pick<Informer<Named>, 'synced' | 'failure' | 'heardAt' | 'activeAt' | 'run' | 'list'>;
 
 /** Long enough for an API server to restart without costing the leader its lease on top. */
 const GRACE_MS = 60_000;
@@ -104,8 +101,8 @@ export class ClusterCache {
 
   /** The view is complete, and no watch has been failing for long. */
   get trusted(): boolean {
-    for (const { synced, failingSince = Infinity } of this.watches.values()) {
-      if (!synced || performance.now() - failingSince > GRACE_MS) return false;
+    for (const { synced, failure } of this.watches.values()) {
+      if (!synced || (failure && performance.now() - failure.since > GRACE_MS)) return false;
     }
     return true;
   }

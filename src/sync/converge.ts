@@ -50,8 +50,7 @@ export async function converge(
       absent: primary !== undefined && !gone && !all.some(({ exists }) => exists),
     };
   };
-  const failure = (): unknown =>
-    [...cache.watches.values()].find((watch) => watch.failure !== undefined)?.failure;
+  const failure = (): unknown => [...cache.watches.values()].find((watch) => watch.failure)?.failure?.error;
   let met: Convergence | undefined;
   const schedule = (): void => {
     scheduled ??= setImmediate(() => {

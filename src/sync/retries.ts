@@ -42,8 +42,7 @@ export class Retries {
 
   succeeded(id: string, write: Write): void {
     // Content that could be created can be stored, whatever happens to updates of single copies.
-    if (write.verb === 'create')
-      this.#rejections.set(contentOf(write).replace('create', 'update'), 'accepted');
+    if (write.verb === 'create') this.#rejections.set(contentOf(write, 'update'), 'accepted');
     this.#rejections.set(contentOf(write), 'accepted');
     this.forget(id);
   }
@@ -53,8 +52,8 @@ export class Retries {
   }
 }
 
-function contentOf({ verb, wanted }: Write): string {
-  return `${verb} ${wanted?.nonStatusCopyHash ?? ''} ${verb === 'status' ? wanted.statusCopyHash : ''}`;
+function contentOf(write: Write, verb = write.verb): string {
+  return `${verb} ${write.wanted?.nonStatusCopyHash ?? ''} ${write.verb === 'status' ? write.wanted.statusCopyHash : ''}`;
 }
 
 function attemptOf(write: Write): string {
