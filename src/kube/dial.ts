@@ -2,8 +2,11 @@ import type { Agent } from 'node:http';
 import net, { type Socket } from 'node:net';
 import tls, { type ConnectionOptions } from 'node:tls';
 
-/** Opens a connection. The bytes that `onBytes` gets are valid only during the call. */
-export type Dial = (onBytes: (bytes: Buffer) => void) => Promise<Socket>;
+/**
+ * Opens a connection. The bytes that `onBytes` gets are valid only during the call.
+ * A connect that fails at once, as with no file descriptor left, calls `onError` before the promise resolves.
+ */
+export type Dial = (onBytes: (bytes: Buffer) => void, onError: (cause: Error) => void) => Promise<Socket>;
 
 export type TlsOptions = Pick<ConnectionOptions, 'secureContext' | 'servername' | 'rejectUnauthorized'>;
 
@@ -30,14 +33,18 @@ export function dialer(server: URL, tlsOptions: TlsOptions, proxy: Agent | undef
     servername: net.isIP(name) ? undefined : name,
     checkServerIdentity: (_: string, cert: tls.PeerCertificate) => tls.checkServerIdentity(name, cert),
   };
-  return async (onBytes) => {
-    if (proxy) return (await tunnel(proxy as unknown as ProxyAgent, options, secure)).on('data', onBytes);
+  return async (onBytes, onError) => {
+    if (proxy) {
+      const socket = await tunnel(proxy as unknown as ProxyAgent, options, secure);
+      return socket.on('data', onBytes).on('error', onError);
+    }
     const callback = (length: number): boolean => {
       onBytes(RECEIVED.subarray(0, length));
       return true;
     };
     const direct = { ...options, onread: { buffer: RECEIVED, callback } };
-    return secure ? tls.connect(direct) : net.connect(direct);
+    const socket: Socket = secure ? tls.connect(direct) : net.connect(direct);
+    return socket.on('error', onError);
   };
 }
 

@@ -72,10 +72,8 @@ class Channel {
     dial: Dial,
     private readonly owner: { onIdle: () => unknown; onClosed: () => void },
   ) {
-    dial((bytes) => this.#receive(bytes)).then(
-      (socket) => this.#attach(socket),
-      (cause: unknown) => this.close(cause),
-    );
+    const broken = (cause: unknown): void => this.close(cause, this.#rested);
+    dial((bytes) => this.#receive(bytes), broken).then((socket) => this.#attach(socket), broken);
   }
 
   send(exchange: Exchange): void {
@@ -102,7 +100,6 @@ class Channel {
   #attach(socket: Socket): void {
     const hangUp = (): void => this.close(new Error('the server closed it'), this.#rested);
     this.#socket = socket
-      .on('error', (cause) => this.close(cause, this.#rested))
       .on('end', () => (this.#current?.reader.endsAtClose ? this.#end() : hangUp()))
       .on('close', hangUp);
     if (this.#closed) socket.destroy();
@@ -134,7 +131,8 @@ class Channel {
     const { exchange, reader } = this.#current;
     this.#current = undefined;
     this.#rested = true;
-    if (reader.reusable) this.owner.onIdle();
+    // After an early refusal the server may never read the rest of the request.
+    if (reader.reusable && !this.#socket?.writableLength) this.owner.onIdle();
     else this.close();
     exchange.onEnd();
   }

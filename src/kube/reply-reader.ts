@@ -14,6 +14,7 @@ const MAX_TEXT_BYTES = 256 * 1024;
 /** Text is decoded this much at a time, so that little of the body after it is. */
 const WINDOW_BYTES = 512;
 
+const NOT_HTTP = 'the reply is not HTTP/1.1';
 const STATUS_LINE = /^HTTP\/1\.([01]) ([1-9]\d\d)(?:[ \r]|$)/;
 const FIELDS = /\r\n(content-length|transfer-encoding|connection|retry-after):([^\r]*)/gi;
 const CHUNK_SIZE = /^[\da-f]{1,12}(?:$|[ \t]*;)/i;
@@ -71,6 +72,7 @@ export class ReplyReader {
     const end = text.indexOf(terminator, earlier - terminator.length);
     if (end === -1) {
       if (text.length > MAX_TEXT_BYTES) throw new FramingError('the headers of the reply do not end');
+      if (this.#state === 'head' && !'HTTP/1.'.startsWith(text.slice(0, 7))) throw new FramingError(NOT_HTTP);
       this.#text = text;
       return at + WINDOW_BYTES;
     }
@@ -96,7 +98,7 @@ export class ReplyReader {
   #takeHead(head: string): void {
     const status = STATUS_LINE.exec(head);
     const code = Number(status?.[2]);
-    if (!status || code === 101) throw new FramingError('the reply is not HTTP/1.1');
+    if (!status || code === 101) throw new FramingError(NOT_HTTP);
     // An interim reply: the real one follows.
     if (code < 200) return;
 

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { createServer as createHttpServer } from 'node:http';
-import { createServer } from 'node:net';
+import net, { createServer } from 'node:net';
 import fc from 'fast-check';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Client } from '../../src/kube/client.ts';
 import { ConfigError, ConnectionError, TimeoutError } from '../../src/kube/errors.ts';
 import { FramingError, ReplyReader } from '../../src/kube/reply-reader.ts';
@@ -65,7 +65,7 @@ describe('the reply reader', () => {
   });
 
   test.each([
-    ['is not HTTP', 'SSH-2.0-OpenSSH\r\n\r\n'],
+    ['is not HTTP', 'SSH-2.0-OpenSSH\r\n'],
     ['switches protocols', 'HTTP/1.1 101 Switching Protocols\r\n\r\n'],
     ['has a negative length', `${OK}Content-Length: -5\r\n\r\n`],
     ['has two lengths', sized('{}', 'Content-Length: 1\r\n')],
@@ -200,6 +200,24 @@ describe('the client', () => {
     await expect(get(aborter.signal)).rejects.toThrow('stop');
     await closed(sockets[0]);
     expect([await get(), sockets.length]).toEqual([2, 2]);
+  });
+
+  test('does not queue a request behind a body that the server refused and never read', async () => {
+    const refuse = (socket) => socket.pause().write(sized('{}').replace('200', '413'));
+    const { client, get } = await scripted([refuse, sized('2')]);
+    const upload = client.json({ method: 'PUT', path: '/', body: [Buffer.alloc(2 ** 26)] });
+    await expect(upload).rejects.toMatchObject({ code: 413 });
+    expect(await get()).toBe(2);
+  });
+
+  test('survives a connect that fails at once, outside any promise', async () => {
+    const { client, get } = await scripted([]);
+    await client.authenticate();
+    const spy = vi
+      .spyOn(net, 'connect')
+      .mockImplementation(() => new net.Socket().destroy(new Error('EMFILE')));
+    onTestFinished(() => spy.mockRestore());
+    await expect(new Promise((resolve) => setImmediate(() => resolve(get())))).rejects.toThrow('EMFILE');
   });
 
   test('fails the requests in flight when it is closed', async () => {
