@@ -95,7 +95,7 @@ export class Ledger {
     return pending.inFlight ? 'unknown' : this.#resolve(key, pending, cached);
   }
 
-  /** Resolves to true once the cache has caught up with the slot's writes, or to false if that takes too long. */
+  /** Resolves to true once the watch has caught up with the slot's writes, or to false if we stop waiting. */
   echoed(slot: Slot, patienceMs: number): Promise<boolean> {
     const pending = this.#pending.get(keyOf(slot));
     if (!pending) return Promise.resolve(true);
@@ -116,20 +116,19 @@ export class Ledger {
   /** Stops waiting for old echoes: a relist shows nothing of a copy that came and went. */
   expire(olderThanMs: number): void {
     const cutoff = performance.now() - olderThanMs;
-    for (const [key, pending] of this.#pending)
-      if (!pending.inFlight && pending.at <= cutoff) this.#close(key, pending);
-  }
-
-  #close(key: string, pending: Pending): void {
-    this.#pending.delete(key);
-    pending.wake?.(true);
+    for (const [key, { inFlight, at, wake }] of this.#pending) {
+      if (inFlight || at > cutoff) continue;
+      this.#pending.delete(key);
+      wake?.(false);
+    }
   }
 
   #resolve(key: string, pending: Pending, cached: CsvRecord | undefined): 'echo' | 'foreign' {
     const { assumed, echo } = pending;
     const echoed = assumed && cached?.kind === 'copy' && cached.observedResourceVersion === echo;
     if (assumed && !echoed && isBehind(pending, cached)) return 'echo';
-    this.#close(key, pending);
+    this.#pending.delete(key);
+    pending.wake?.(true);
     if (!echoed) return assumed && !echo && !cached ? 'echo' : 'foreign';
 
     if (

@@ -7,7 +7,7 @@ import { sourceOf } from '../olm/classify.ts';
 import { keyOf } from '../olm/names.ts';
 import type { Write } from '../olm/next-write.ts';
 import type { Plan, Planner } from '../olm/planner.ts';
-import type { CsvRecord, Primary, Slot, World } from '../olm/types.ts';
+import type { CsvRecord, Metadata, Primary, Slot, World } from '../olm/types.ts';
 import { Confirmer } from './confirmer.ts';
 import { COPY_DAMPING, Damping, OLM_DAMPING } from './damping.ts';
 import { postEvent } from './events.ts';
@@ -135,12 +135,10 @@ export class Reconciler {
 
     let outcome = await this.#attempt(task, write, primary);
     let writes = 1;
-    const echoed = outcome === 'written' && (await this.#pace(task));
     const next = outcome === 'written' && write.verb !== 'status' ? this.#plan(slot).write : undefined;
     if (next?.verb === 'status' && this.#retries.waitMs(task.id, next) <= 0) {
       outcome = await this.#attempt(task, next, primary);
       writes++;
-      if (echoed && outcome === 'written') await this.#pace(task);
     }
     if (cause === 'drift' && (outcome !== 'failed' || writes > 1)) {
       this.#damping.strike(task.id, writes);
@@ -153,15 +151,6 @@ export class Reconciler {
     // Anything may have changed while the request was out.
     if (outcome === 'written') this.examine(slot, 'primary');
     else this.examine(slot, outcome === 'failed' ? cause : 'drift');
-  }
-
-  /**
-   * Waits for a write's echo, unless it was a repair. A busy server accepts writes faster than it sends their
-   * events, and drift would queue up behind those for seconds. The echo also shows that the server has the
-   * copy in its cache, so the status write that follows need not read it back from etcd.
-   */
-  #pace({ slot, cause }: SlotTask): Promise<boolean> | false {
-    return cause !== 'drift' && !this.#draining && this.ledger.echoed(slot, ECHO_PATIENCE_MS);
   }
 
   #postpone(task: SlotTask, write: Write, primary: Primary | undefined): boolean {
@@ -188,12 +177,26 @@ export class Reconciler {
       this.#outages = 0;
       this.#retries.succeeded(task.id, write);
       this.options.notify({ kind: 'wrote', task, verb: write.verb });
-      return this.ledger.succeeded(slot, write, reply, this.#cached(slot)) ? 'written' : 'overwritten';
+      if (!this.ledger.succeeded(slot, write, reply, this.#cached(slot))) return 'overwritten';
+      return task.cause === 'drift' || this.#draining ? 'written' : await this.#awaitEcho(slot, reply);
     } catch (error) {
       const outrun = this.ledger.failed(slot, this.#cached(slot));
       if (!this.#aborter.signal.aborted) this.#failed(task, write, primary, error);
       return outrun ? 'outrun' : 'failed';
     }
+  }
+
+  /**
+   * A busy server accepts writes faster than it sends their events, and drift would queue up behind those
+   * for seconds. The echo also shows that the server has the copy in its cache, so the status write that
+   * follows need not read it back from etcd.
+   */
+  async #awaitEcho(slot: Slot, reply: Metadata | undefined): Promise<Outcome> {
+    if (!(await this.ledger.echoed(slot, ECHO_PATIENCE_MS)) || !reply) return 'written';
+    // Someone else's change can come in the same read as the echo.
+    const cached = this.#cached(slot);
+    const ours = cached?.kind === 'copy' && cached.observedResourceVersion === reply.resourceVersion;
+    return ours ? 'written' : 'overwritten';
   }
 
   #failed(task: SlotTask, write: Write, primary: Primary | undefined, error: unknown): void {

@@ -132,6 +132,31 @@ test('a fan-out waits for the echo of each write, but a stalled watch does not s
   expect(status.at - create.at).toBeGreaterThanOrEqual(990);
 });
 
+test('an edit that arrives together with an echo is still drift', async () => {
+  const proxy = await convergedBehind();
+  const [watch] = proxy.watches(CSV);
+  const edit = (namespace, displayName) => t.admin.patch(CSVS, at(namespace), { spec: { displayName } });
+  const event = (object) => `${JSON.stringify({ type: 'MODIFIED', object })}\n`;
+  const held = [];
+  proxy.on(
+    (call) => isWrite(call) && call.namespace === 'a',
+    (call) => held.push(call),
+    1,
+  );
+  await edit('ops', 'Edited');
+  await until('the other copy', async () => (await t.get('b')).spec.displayName === 'Edited' && held.length);
+  watch.stall();
+  const { code, body } = await held[0].fetch();
+  const events = event(await t.get('a')) + event(await edit('a', 'Tampered'));
+  held[0].reply(code, body);
+  await until(
+    'the reply',
+    async () => (await t.controller.metric('csv_sync_writes_total{verb="update"')) === 2,
+  );
+  watch.response.write(events);
+  expect(await t.untilEvents('CopyReverted')).toHaveLength(1);
+});
+
 test('unknown fields and very deep nesting pass through', async () => {
   await convergedBehind();
   const nested = `${'{"a":'.repeat(4000)}1${'}'.repeat(4000)}`;
