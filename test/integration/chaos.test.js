@@ -12,6 +12,7 @@ const CHANGES_PER_ROUND = 5;
 const FLAGS = ['--watch-timeout=2s', '--request-timeout=5s', '--protected-namespaces=t0'];
 /** After this round the controller is left running, so that a leak would show. */
 const LAST_KILL = Math.ceil(ROUNDS / 2);
+const SAMPLED = [4, 5, 6, 7, 8].map((eighths) => Math.ceil((ROUNDS * eighths) / 8));
 
 const t = useCluster();
 
@@ -82,16 +83,8 @@ test(
       expect(reals, `round ${round}: real CSVs are untouched`).toEqual(chaos.versions);
       const uids = Object.fromEntries(cluster.copies.map((copy) => [keyOf(copy), copy.metadata.uid]));
       expect(uids, `round ${round}: wanted copies keep their UIDs`).toMatchObject(Object.fromEntries(kept));
-      if (round === LAST_KILL) report.afterLastKill = await usage(t.controller);
+      if (SAMPLED.includes(round)) report[`round${round}`] = await usage(t.controller);
     }
-    console.log(
-      JSON.stringify({
-        rounds: ROUNDS,
-        seed: SEED,
-        ...report,
-        end: await usage(t.controller),
-        drawn: chaos.tally,
-      }),
-    );
+    console.log(JSON.stringify({ rounds: ROUNDS, seed: SEED, ...report, drawn: chaos.tally }));
   },
 );
