@@ -4,13 +4,17 @@ import net, { createServer } from 'node:net';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Client } from '../../src/kube/client.ts';
+import { dialer } from '../../src/kube/dial.ts';
 import { ConfigError, ConnectionError, TimeoutError } from '../../src/kube/errors.ts';
+import { Pool } from '../../src/kube/pool.ts';
 import { FramingError, ReplyReader } from '../../src/kube/reply-reader.ts';
+import { until } from '../../src/sandbox/until.ts';
 import { listen } from '../support/cli.js';
 
 const RUNS = { seed: 11, numRuns: 300 };
 const OK = 'HTTP/1.1 200 OK\r\n';
 const sized = (body, fields = '') => `${OK}${fields}Content-Length: ${body.length}\r\n\r\n${body}`;
+const closed = (socket) => socket.closed || once(socket, 'close');
 
 describe('the reply reader', () => {
   function read(wire, sizes = [Infinity]) {
@@ -109,7 +113,6 @@ describe('the client', () => {
     const client = await clientOf(server, options);
     return { client, sockets, get: (signal) => client.json({ path: '/', signal }) };
   }
-  const closed = (socket) => socket.closed || once(socket, 'close');
 
   /** Node's own server, which answers with what it understood. */
   const mirror = () =>
@@ -224,4 +227,23 @@ describe('the client', () => {
     const { client, get } = await scripted([() => client.close()]);
     await expect(get()).rejects.toThrow('the client was closed');
   });
+});
+
+test('a pool that is retired, as when certificates rotate, finishes its requests and keeps no connection', async () => {
+  const asked = [];
+  const port = await listen(createServer((socket) => socket.on('data', () => asked.push(socket))));
+  const pool = new Pool(dialer(new URL(`http://127.0.0.1:${port}`), {}));
+  const send = () =>
+    new Promise((resolve, onError) =>
+      pool.send({ pieces: ['?'], onHead() {}, onBody() {}, onEnd: () => resolve('whole'), onError }),
+    );
+  const replies = [send(), send()];
+  await until('both requests', () => asked.length === 2);
+  asked[0].write(sized('1'));
+  await Promise.race(replies);
+  pool.retire();
+  await closed(asked[0]);
+  asked[1].write(sized('2'));
+  expect(await Promise.all(replies)).toEqual(['whole', 'whole']);
+  await closed(asked[1]);
 });
