@@ -34,8 +34,8 @@ export function changedAt({ creationTimestamp, managedFields = [] }: Metadata): 
   );
 }
 
-/** Who wrote last, unless that was us. A writer that only removes fields leaves no trace. */
-export function lastOtherManager(metadata: Metadata, latest = changedAt(metadata)): string | undefined {
+/** Who wrote last, at `latest`, unless that was us. A writer that only removes fields leaves no trace. */
+export function lastOtherManager(metadata: Metadata, latest: number): string | undefined {
   return metadata.managedFields?.findLast(
     ({ manager, time }) => manager !== FIELD_MANAGER && seconds(time) === latest,
   )?.manager;

@@ -52,8 +52,8 @@ export class Retries {
   }
 }
 
-function contentOf(write: Write, verb = write.verb): string {
-  return `${verb} ${write.wanted?.nonStatusCopyHash ?? ''} ${write.verb === 'status' ? write.wanted.statusCopyHash : ''}`;
+function contentOf({ verb, wanted }: Write, asVerb = verb): string {
+  return `${asVerb} ${wanted?.nonStatusCopyHash ?? ''} ${verb === 'status' ? wanted.statusCopyHash : ''}`;
 }
 
 function attemptOf(write: Write): string {
