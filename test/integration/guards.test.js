@@ -247,6 +247,10 @@ test('a copy that is wanted again before the echo of its delete comes back with 
   const catchUp = proxy.lag(CSV);
   await retarget('b');
   await until('the delete', () => controller.metric('csv_sync_writes_total{verb="delete"'));
+  await until(
+    'the worker to stop waiting for the echo',
+    async () => !(await controller.metric('workqueue_unfinished')),
+  );
   const unchanged = () => controller.metric('csv_sync_writes_avoided_total{reason="unchanged"}');
   const before = await unchanged();
   await retarget('a', 'b');
