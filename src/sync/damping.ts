@@ -38,6 +38,11 @@ export class Damping {
     this.#history.set(key, { strikes, rounds, at: now });
   }
 
+  /** Whether the key has strikes that are not forgiven yet. */
+  has(key: string): boolean {
+    return this.#current(key) !== undefined;
+  }
+
   waitMs(key: string): number {
     const history = this.#current(key);
     return history ? history.at + this.#delay(history) - performance.now() : 0;

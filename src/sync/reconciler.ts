@@ -140,13 +140,13 @@ export class Reconciler {
       outcome = await this.#attempt(task, next, primary);
       writes++;
     }
-    if (cause === 'drift' && (outcome !== 'failed' || writes > 1)) {
-      this.#damping.strike(task.id, writes);
-      if (outcome === 'written' || outcome === 'overwritten') {
-        const manager = write.seen?.manager;
-        notify({ kind: 'repaired', task, verb: write.verb, manager, tookMs: performance.now() - task.since });
-        if (primary && write.wanted) this.reporter.reverted(primary, slot, manager);
-      }
+    // A resync can be the first to reach a repair that was postponed.
+    const fighting = cause === 'drift' || (cause === 'resync' && this.#damping.has(task.id));
+    if (fighting && (outcome !== 'failed' || writes > 1)) this.#damping.strike(task.id, writes);
+    if (cause === 'drift' && (outcome === 'written' || outcome === 'overwritten')) {
+      const manager = write.seen?.manager;
+      notify({ kind: 'repaired', task, verb: write.verb, manager, tookMs: performance.now() - task.since });
+      if (primary && write.wanted) this.reporter.reverted(primary, slot, manager);
     }
     // Anything may have changed while the request was out.
     if (outcome === 'written') this.examine(slot, 'primary');

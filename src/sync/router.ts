@@ -66,7 +66,8 @@ export class Router {
     } else {
       this.notify({ kind: 'avoided', reason: 'echo', count: 1 });
       // The copy may have become wanted again since our delete, while the cache still showed it as right.
-      if (!after) this.#markSlot(slot, 'primary');
+      // A write in flight looks at its slot again when it ends, and can then tell a rival's delete from ours.
+      if (origin === 'echo' && !after) this.#markSlot(slot, 'primary');
     }
   }
 

@@ -9,7 +9,9 @@ import { plainPolicy } from '../../src/olm/policy.ts';
 import { ClusterCache } from '../../src/sync/cache.ts';
 import { Controller } from '../../src/sync/controller.ts';
 import { COPY_DAMPING, Damping } from '../../src/sync/damping.ts';
+import { Reconciler } from '../../src/sync/reconciler.ts';
 import { Retries } from '../../src/sync/retries.ts';
+import { Router } from '../../src/sync/router.ts';
 
 let stop;
 beforeEach(() => {
@@ -97,6 +99,46 @@ describe('damping', () => {
     await pass(60_000);
     damping.strike('copy');
     expect(damping.waitMs('copy')).toBe(0);
+  });
+});
+
+describe('a rival gets no write past the damping', () => {
+  const slot = { namespace: 'a', name: 'x' };
+
+  test.each([
+    ['unknown', []],
+    ['foreign', ['drift']],
+    ['echo', ['primary']],
+  ])('through a delete whose origin is %s', async (origin, causes) => {
+    const examine = vi.fn(() => ({ verdict: {} }));
+    const router = new Router({}, {}, { ledger: { observe: () => origin }, examine }, () => {});
+    router.route({ kind: 'csv', slot, before: { kind: 'copy' } });
+    await pass(1);
+    expect(examine.mock.calls.map(([, cause]) => cause)).toEqual(causes);
+  });
+
+  test('through a resync', async () => {
+    let undone = false;
+    const json = vi.fn(async () => {
+      undone = false;
+      return { metadata: { name: 'x', uid: 'u', resourceVersion: '1' } };
+    });
+    const write = { verb: 'create', wanted: { content: { labels: {}, annotations: {}, body: {} } } };
+    const reconciler = new Reconciler({
+      client: { json },
+      planner: { plan: () => ({ verdict: { kind: 'unwanted', losers: [] }, write: undone && write }) },
+      world: { csvsNamed: () => new Map() },
+      concurrency: 1,
+      mayWrite: () => true,
+      notify: () => {},
+    });
+    for (const cause of ['drift', ...Array(400).fill('resync')]) {
+      undone = true;
+      reconciler.ledger.expire(0);
+      reconciler.examine(slot, cause);
+      await pass(20);
+    }
+    expect(json.mock.calls.length).toBe(9);
   });
 });
 
