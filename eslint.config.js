@@ -4,7 +4,15 @@ import globals from 'globals';
 import ts from 'typescript-eslint';
 
 /** The folders of src/ that each folder may import; docs/architecture.md gives the reasons. */
-const layers = { olm: [], kube: [], sync: ['olm', 'kube'], telemetry: [], sandbox: ['olm', 'kube'] };
+const layers = {
+  olm: [],
+  kube: [],
+  view: ['olm', 'kube'],
+  controller: ['view', 'olm', 'kube'],
+  inspect: ['view', 'olm', 'kube'],
+  telemetry: [],
+  sandbox: ['olm', 'kube'],
+};
 
 const layering = Object.entries(layers).map(([folder, allowed]) => ({
   files: [`src/${folder}/**`],
@@ -14,9 +22,9 @@ const layering = Object.entries(layers).map(([folder, allowed]) => ({
       {
         patterns: [
           {
-            group: [...Object.keys(layers), 'cli']
+            regex: `^(\\.\\./)+(${[...Object.keys(layers), 'cli']
               .filter((other) => other !== folder && !allowed.includes(other))
-              .map((other) => `../${other}/*`),
+              .join('|')})/`,
             allowTypeImports: folder === 'telemetry',
           },
         ],

@@ -3,10 +3,10 @@ import { NAMESPACES } from '../src/kube/resource.ts';
 import { keyOf } from '../src/olm/names.ts';
 import { nextWrite, type Write } from '../src/olm/next-write.ts';
 import { plainPolicy } from '../src/olm/policy.ts';
-import type { CopyRecord, Slot } from '../src/olm/types.ts';
+import type { CopyRecord, NamespacedName } from '../src/olm/types.ts';
 import { Admin } from '../src/sandbox/admin.ts';
-import { assume } from '../src/sync/ledger.ts';
-import { Writer } from '../src/sync/writer.ts';
+import { assume } from '../src/controller/ledger.ts';
+import { Writer } from '../src/controller/writer.ts';
 import { wantedCopies } from './verify.ts';
 
 /** The floor: on SIGUSR2 it sends the controller's own requests, six at a time, with no watch, queue or guard. */
@@ -21,11 +21,13 @@ export async function bareLoop(kubeconfig: string, home: string): Promise<void> 
   const pass = async (): Promise<void> => {
     const wanted = await wantedCopies(admin, home, plainPolicy());
     for (const name of wanted.keys()) names.add(name);
-    const slots: Slot[] = namespaces.flatMap((namespace) => [...names].map((name) => ({ namespace, name })));
-    await inParallel(slots, async (slot) => {
-      const next = (): Write | undefined => nextWrite(wanted.get(slot.name), written.get(keyOf(slot)));
+    const refs: NamespacedName[] = namespaces.flatMap((namespace) =>
+      [...names].map((name) => ({ namespace, name })),
+    );
+    await inParallel(refs, async (ref) => {
+      const next = (): Write | undefined => nextWrite(wanted.get(ref.name), written.get(keyOf(ref)));
       for (let write = next(); write; write = next()) {
-        written.set(keyOf(slot), assume(slot, write, await writer.perform(slot, write)));
+        written.set(keyOf(ref), assume(ref, write, await writer.perform(ref, write)));
       }
     });
   };

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline/promises';
 import { complain } from '../src/cli/terminal.ts';
-import { loadConnection } from '../src/kube/kubeconfig.ts';
+import { loadConnection } from '../src/kube/client/kubeconfig.ts';
 import { findBinaries } from '../src/sandbox/binaries.ts';
 import { Child } from '../src/sandbox/child.ts';
 import { ControlPlane } from '../src/sandbox/control-plane.ts';

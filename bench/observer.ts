@@ -1,11 +1,11 @@
-import type { Client } from '../src/kube/client.ts';
-import { Informer } from '../src/kube/informer.ts';
-import { ApiSource } from '../src/kube/source.ts';
+import type { Client } from '../src/kube/client/client.ts';
+import { Informer } from '../src/kube/informer/informer.ts';
+import { ApiSource } from '../src/kube/informer/source.ts';
 import { abortable } from '../src/kube/timing.ts';
 import { CSVS, keyOf } from '../src/olm/names.ts';
-import type { Slot, Stored } from '../src/olm/types.ts';
+import type { NamespacedName, Stored } from '../src/olm/types.ts';
 
-export interface Sighting extends Slot {
+export interface Sighting extends NamespacedName {
   generation: number;
   version: string;
   hasStatus: boolean;
@@ -55,8 +55,8 @@ export class Observer {
   }
 
   /** Call it before acting; it resolves when every slot has been seen done. */
-  expect(slots: readonly Slot[], done: Done, signal: AbortSignal): Promise<void> {
-    const open = new Map(slots.map((slot) => [keyOf(slot), this.#informer.store.get(slot)]));
+  expect(refs: readonly NamespacedName[], done: Done, signal: AbortSignal): Promise<void> {
+    const open = new Map(refs.map((ref) => [keyOf(ref), this.#informer.store.get(ref)]));
     const seen = abortable(
       new Promise<void>((resolve) => this.#expectations.add({ open, done, resolve })),
       signal,

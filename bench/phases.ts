@@ -1,5 +1,5 @@
 import { CSVS } from '../src/olm/names.ts';
-import type { Slot } from '../src/olm/types.ts';
+import type { NamespacedName } from '../src/olm/types.ts';
 import type { Manifest } from '../src/sandbox/admin.ts';
 import type { Done } from './observer.ts';
 import type { Measurement, Trial } from './trial.ts';
@@ -15,8 +15,13 @@ const changed: Done = (now, before) => now?.version !== before?.version;
 const reverted: Done = (now, before) => (now?.generation ?? 0) >= (before?.generation ?? 0) + 2;
 
 /** Seconds from the action's reply until the observer has seen its effect. */
-async function timed(trial: Trial, slots: Slot[], done: Done, act: () => Promise<unknown>): Promise<number> {
-  const seen = trial.observer.expect(slots, done, trial.signal);
+async function timed(
+  trial: Trial,
+  refs: NamespacedName[],
+  done: Done,
+  act: () => Promise<unknown>,
+): Promise<number> {
+  const seen = trial.observer.expect(refs, done, trial.signal);
   await act();
   trial.nudge();
   const startedAt = performance.now();
@@ -24,25 +29,25 @@ async function timed(trial: Trial, slots: Slot[], done: Done, act: () => Promise
   return (performance.now() - startedAt) / 1000;
 }
 
-function tamper(trial: Trial, slot: Slot): Promise<unknown> {
-  return trial.workload.admin.patch(CSVS, slot, { spec: { displayName: 'Tampered' } });
+function tamper(trial: Trial, ref: NamespacedName): Promise<unknown> {
+  return trial.workload.admin.patch(CSVS, ref, { spec: { displayName: 'Tampered' } });
 }
 
 /** Different copies, spread over operators and namespaces. */
-function spread(slots: Slot[], count: number, offset: number): Slot[] {
-  const step = Math.max(1, Math.floor(slots.length / count));
-  return slots.filter((_, index) => index % step === offset % step).slice(0, count);
+function spread(refs: NamespacedName[], count: number, offset: number): NamespacedName[] {
+  const step = Math.max(1, Math.floor(refs.length / count));
+  return refs.filter((_, index) => index % step === offset % step).slice(0, count);
 }
 
 /** A phase that changes the first primary, at one write for each of its copies. */
-function bulk(done: Done, act: (trial: Trial, primary: Slot) => Promise<unknown>): Phase['run'] {
+function bulk(done: Done, act: (trial: Trial, primary: NamespacedName) => Promise<unknown>): Phase['run'] {
   return (trial) => {
     const [csv] = trial.csvs as [Manifest];
-    const slots = trial.slots([csv]);
+    const refs = trial.refs([csv]);
     const primary = { namespace: trial.workload.home, name: csv.metadata.name };
     return trial.measure(async () => ({
-      floorWrites: slots.length,
-      samples: [await timed(trial, slots, done, () => act(trial, primary))],
+      floorWrites: refs.length,
+      samples: [await timed(trial, refs, done, () => act(trial, primary))],
     }));
   };
 }
@@ -57,11 +62,11 @@ export const PHASES = {
   'fan-out': {
     reactive: false,
     run: (trial) => {
-      const slots = trial.slots(trial.csvs);
+      const refs = trial.refs(trial.csvs);
       const enable = (): Promise<void> => trial.workload.admin.setCopiesDisabled(false);
       return trial.measure(async () => ({
-        floorWrites: 2 * slots.length,
-        samples: [await timed(trial, slots, filled, enable)],
+        floorWrites: 2 * refs.length,
+        samples: [await timed(trial, refs, filled, enable)],
       }));
     },
   },
@@ -74,8 +79,8 @@ export const PHASES = {
     run: (trial) =>
       trial.measure(async () => {
         const samples = [];
-        for (const slot of spread(trial.slots(trial.csvs), REVERTS, 0)) {
-          samples.push(await timed(trial, [slot], reverted, () => tamper(trial, slot)));
+        for (const ref of spread(trial.refs(trial.csvs), REVERTS, 0)) {
+          samples.push(await timed(trial, [ref], reverted, () => tamper(trial, ref)));
           await trial.pause(GAP_MS);
         }
         return { floorWrites: samples.length, samples };
@@ -102,7 +107,7 @@ export const PHASES = {
         while (samples.length < NEW_NAMESPACES) {
           const name = trial.workload.nextTarget();
           samples.push(
-            await timed(trial, trial.slots(trial.csvs, [name]), filled, () =>
+            await timed(trial, trial.refs(trial.csvs, [name]), filled, () =>
               trial.workload.addNamespace(name),
             ),
           );
@@ -114,13 +119,13 @@ export const PHASES = {
   restart: {
     reactive: true,
     run: async (trial) => {
-      const slots = trial.slots(trial.csvs);
-      const slot = slots[Math.floor(slots.length / 2)] as Slot;
+      const refs = trial.refs(trial.csvs);
+      const ref = refs[Math.floor(refs.length / 2)] as NamespacedName;
       await trial.stop();
-      await timed(trial, [slot], changed, () => tamper(trial, slot));
+      await timed(trial, [ref], changed, () => tamper(trial, ref));
       return trial.measure(async () => ({
         floorWrites: 1,
-        samples: [await timed(trial, [slot], changed, () => trial.start())],
+        samples: [await timed(trial, [ref], changed, () => trial.start())],
       }));
     },
   },
@@ -131,21 +136,21 @@ export const PHASES = {
       const [first, ...others] = trial.csvs as [Manifest, ...Manifest[]];
       if (others.length === 0) return undefined;
       const { admin, home } = trial.workload;
-      const bulkSlots = trial.slots([first]);
+      const bulkRefs = trial.refs([first]);
       return trial.measure(async () => {
-        const written = trial.observer.expect(bulkSlots, changed, trial.signal);
+        const written = trial.observer.expect(bulkRefs, changed, trial.signal);
         await admin.patch(
           CSVS,
           { namespace: home, name: first.metadata.name },
           { spec: { displayName: 'Edited again' } },
         );
         const samples = [];
-        for (const slot of spread(trial.slots(others), REVERTS, 1)) {
-          samples.push(await timed(trial, [slot], reverted, () => tamper(trial, slot)));
+        for (const ref of spread(trial.refs(others), REVERTS, 1)) {
+          samples.push(await timed(trial, [ref], reverted, () => tamper(trial, ref)));
           if (trial.observer.outstanding === 0) break;
         }
         await written;
-        return { floorWrites: bulkSlots.length + samples.length, samples };
+        return { floorWrites: bulkRefs.length + samples.length, samples };
       });
     },
   },

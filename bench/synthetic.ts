@@ -11,8 +11,8 @@ import { readGroup, readNamespace } from '../src/olm/read.ts';
 import { survey } from '../src/olm/survey.ts';
 import type { Metadata, Primary, Stored } from '../src/olm/types.ts';
 import { running, sampleCsv } from '../src/sandbox/samples.ts';
-import { ClusterIndex, emptyStores } from '../src/sync/cluster-index.ts';
-import { csvTransform } from '../src/sync/transform.ts';
+import { View, emptyStores } from '../src/view/view.ts';
+import { csvTransform } from '../src/view/transform.ts';
 import { formatSeconds } from './results.ts';
 
 const OPERATORS = 20;
@@ -31,7 +31,7 @@ function served(metadata: Partial<Metadata>, rest: string, version: number): Sto
 
 function measure(records: number, paddingBytes: number): (string | number)[] {
   const stores = emptyStores();
-  const index = new ClusterIndex(stores);
+  const index = new View(stores);
   const transform = csvTransform(false);
   const namespaces = Array.from(
     { length: Math.ceil(records / OPERATORS) },

@@ -1,7 +1,7 @@
 import { countRequests, countWrites, readServerCounters } from '../src/kube/request-counts.ts';
 import { sleep } from '../src/kube/timing.ts';
 import { CSVS, GROUPS } from '../src/olm/names.ts';
-import type { Slot } from '../src/olm/types.ts';
+import type { NamespacedName } from '../src/olm/types.ts';
 import type { Manifest } from '../src/sandbox/admin.ts';
 import { running } from '../src/sandbox/samples.ts';
 import { until } from '../src/sandbox/until.ts';
@@ -104,7 +104,7 @@ export class Trial {
   }
 
   /** Where the copies of these CSVs belong. */
-  slots(csvs: readonly Manifest[], namespaces: readonly string[] = this.workload.targets): Slot[] {
+  refs(csvs: readonly Manifest[], namespaces: readonly string[] = this.workload.targets): NamespacedName[] {
     return csvs.flatMap(({ metadata: { name } }) => namespaces.map((namespace) => ({ namespace, name })));
   }
 

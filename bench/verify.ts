@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { ApiSource } from '../src/kube/source.ts';
+import { ApiSource } from '../src/kube/informer/source.ts';
 import { readCsv } from '../src/olm/classify.ts';
 import { CSVS, keyOf } from '../src/olm/names.ts';
 import type { Policy } from '../src/olm/policy.ts';

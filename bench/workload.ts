@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { inParallel } from '../src/kube/parallel.ts';
 import { NAMESPACES } from '../src/kube/resource.ts';
 import { CSVS, GROUPS, OLM_CONFIG_NAME, OLM_CONFIGS, OPERATOR_NAMESPACE } from '../src/olm/names.ts';
-import type { Slot } from '../src/olm/types.ts';
+import type { NamespacedName } from '../src/olm/types.ts';
 import { Admin, type Manifest } from '../src/sandbox/admin.ts';
 import { CRDS, installCrds, type Crd } from '../src/sandbox/crds.ts';
 import { until } from '../src/sandbox/until.ts';
@@ -77,7 +77,7 @@ export class Workload {
     const admin = new Admin(kubeconfig);
     try {
       if (this.#made.config) {
-        const ours: Slot[] = [];
+        const ours: NamespacedName[] = [];
         await admin.each(
           CSVS,
           ({ metadata: { namespace = '', name, annotations } }) => {
@@ -86,15 +86,15 @@ export class Workload {
           },
           { metadataOnly: true },
         );
-        await inParallel(ours, (slot) => admin.remove(CSVS, slot));
+        await inParallel(ours, (ref) => admin.remove(CSVS, ref));
         await admin.remove(GROUPS, { namespace: this.home, name: GROUP_NAME });
         await admin.remove(OLM_CONFIGS, { namespace: '', name: OLM_CONFIG_NAME });
       }
       await inParallel(this.#made.namespaces, (name) => admin.remove(NAMESPACES, { namespace: '', name }));
       for (const { metadata } of this.#made.crds) {
-        const slot = { namespace: '', name: metadata.name };
-        await admin.remove(CRDS, slot);
-        await until(`${slot.name} to go`, async () => !(await admin.get(CRDS, slot)));
+        const ref = { namespace: '', name: metadata.name };
+        await admin.remove(CRDS, ref);
+        await until(`${ref.name} to go`, async () => !(await admin.get(CRDS, ref)));
       }
     } finally {
       admin.close();

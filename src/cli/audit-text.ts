@@ -1,5 +1,5 @@
-import type { AuditReport, OperatorReport } from '../sync/audit.ts';
-import type { Sample } from '../sync/sample.ts';
+import type { AuditReport, OperatorReport } from '../inspect/audit.ts';
+import type { Sample } from '../inspect/sample.ts';
 import { describeProblems } from './problems.ts';
 import { formatBytes, some, table } from './terminal.ts';
 

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { dump } from 'js-yaml';
-import { audit, type AuditReport } from '../sync/audit.ts';
+import { audit, type AuditReport } from '../inspect/audit.ts';
 import { auditText } from './audit-text.ts';
 import { connectionOptions, oneShot, timeoutOption, type ConnectionFlags } from './connect.ts';
 import { command, duration, oneOf, toggle, UsageError, valued } from './flags.ts';

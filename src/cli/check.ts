@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { preflight } from '../sync/preflight.ts';
+import { preflight } from '../inspect/preflight.ts';
 import { connectionOptions, oneShot, timeoutOption, type ConnectionFlags } from './connect.ts';
 import { electionOptions, leaseFrom, type ElectionFlags } from './election-flags.ts';
 import { command, toggle } from './flags.ts';

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { messageOf } from '../kube/errors.ts';
 import { keyOf } from '../olm/names.ts';
 import type { CopyRecord } from '../olm/types.ts';
-import { listTakenOver, removeCopies } from '../sync/cleanup.ts';
+import { listTakenOver, removeCopies } from '../controller/cleanup.ts';
 import { connectionOptions, oneShot, timeoutOption, type ConnectionFlags } from './connect.ts';
 import { command, toggle } from './flags.ts';
 import { print, Progress, some } from './terminal.ts';

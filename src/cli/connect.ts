@@ -1,13 +1,13 @@
 import type { Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { Client, type ClientOptions } from '../kube/client.ts';
+import { Client, type ClientOptions } from '../kube/client/client.ts';
 import { formatDuration } from '../kube/duration.ts';
 import {
   loadConnection,
   SERVICE_ACCOUNT_DIR,
   type Connection,
   type ConnectionOptions,
-} from '../kube/kubeconfig.ts';
+} from '../kube/client/kubeconfig.ts';
 import { FIELD_MANAGER } from '../olm/names.ts';
 import { duration, text, valued } from './flags.ts';
 

@@ -4,14 +4,14 @@ import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { hostname } from 'node:os';
 import type { Logger } from 'pino';
-import type { Client } from '../kube/client.ts';
-import { Elector, type ElectionNotice } from '../kube/elector.ts';
+import type { Client } from '../kube/client/client.ts';
+import { Elector, type ElectionNotice } from '../kube/leader/elector.ts';
 import { ConfigError, messageOf } from '../kube/errors.ts';
-import { apiLeaseLock } from '../kube/lease.ts';
+import { apiLeaseLock } from '../kube/leader/lease.ts';
 import { backoff, sleep } from '../kube/timing.ts';
-import type { Slot } from '../olm/types.ts';
-import { Controller } from '../sync/controller.ts';
-import { preflight } from '../sync/preflight.ts';
+import type { NamespacedName } from '../olm/types.ts';
+import { Controller } from '../controller/controller.ts';
+import { adviceFor, preflight } from '../inspect/preflight.ts';
 import { probe, serve, type BindAddress, type Routes } from '../telemetry/endpoints.ts';
 import { Journal } from '../telemetry/journal.ts';
 import type { LogOptions } from '../telemetry/logger.ts';
@@ -41,7 +41,7 @@ export class Daemon {
   readonly #client: Client;
   readonly #controller: Controller;
   readonly #metrics: Metrics | undefined;
-  readonly #lease: Slot | undefined;
+  readonly #lease: NamespacedName | undefined;
   readonly #elector: Elector | undefined;
   readonly #servers: Server[] = [];
   #blocked: string | undefined = 'the start-up checks have not run yet';
@@ -61,7 +61,12 @@ export class Daemon {
     // A dry run must not take the lease from a controller that would use it.
     this.#lease = dryRun ? undefined : leaseFrom(flags, connection);
     this.#elector = this.#lease && this.#electorFor(this.#lease);
-    const journal = new Journal(log, dryRun, (primary) => this.#controller.queue?.laneSize(primary) ?? 0);
+    const journal = new Journal(
+      log,
+      dryRun,
+      (primary) => this.#controller.queue?.laneSize(primary) ?? 0,
+      adviceFor,
+    );
     this.#controller = new Controller({
       client,
       policy,
@@ -128,7 +133,7 @@ export class Daemon {
     return false;
   }
 
-  #electorFor({ namespace, name }: Slot): Elector {
+  #electorFor({ namespace, name }: NamespacedName): Elector {
     const identity = `${hostname()}_${randomUUID()}`;
     const messages = {
       elected: 'leading',

@@ -7,8 +7,8 @@ import { ControllerProcess } from '../sandbox/controller-process.ts';
 import { installCrds, minimalCrds } from '../sandbox/crds.ts';
 import { running, sampleCsv } from '../sandbox/samples.ts';
 import { until } from '../sandbox/until.ts';
-import { audit, type AuditReport } from '../sync/audit.ts';
-import { converge } from '../sync/converge.ts';
+import { audit, type AuditReport } from '../inspect/audit.ts';
+import { converge } from '../inspect/converge.ts';
 import { auditText } from './audit-text.ts';
 import { formatBytes, print } from './terminal.ts';
 
@@ -48,10 +48,10 @@ export class Story {
     const copies = OPERATORS.length * TARGETS;
     await this.#step(`Fan-out: ${copies} copies made`, 2 * copies, () => this.#start([]));
     await this.#step('Tampering: an edited copy reverted', 1, async () => {
-      const slot = { namespace: 'team-1', name };
-      await admin.patch(CSVS, slot, { spec: { displayName: 'Tampered' } });
+      const ref = { namespace: 'team-1', name };
+      await admin.patch(CSVS, ref, { spec: { displayName: 'Tampered' } });
       const reverted = async (): Promise<boolean> =>
-        fieldsOf((await admin.get(CSVS, slot))?.spec).displayName !== 'Tampered';
+        fieldsOf((await admin.get(CSVS, ref))?.spec).displayName !== 'Tampered';
       await until('the edit to be reverted', reverted, { signal, intervalMs: 5 });
     });
     await this.#step(`New namespace: ${OPERATORS.length} copies made`, 2 * OPERATORS.length, () =>

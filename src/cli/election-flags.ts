@@ -1,6 +1,6 @@
 import type { Option } from 'commander';
-import type { Connection } from '../kube/kubeconfig.ts';
-import type { Slot } from '../olm/types.ts';
+import type { Connection } from '../kube/client/kubeconfig.ts';
+import type { NamespacedName } from '../olm/types.ts';
 import { duration, toggle, UsageError, valued } from './flags.ts';
 import { namespaceName } from './policy-flags.ts';
 
@@ -48,7 +48,7 @@ export function electionOptions(): Option[] {
   ].map((option) => option.helpGroup('Leader election:'));
 }
 
-export function leaseFrom(flags: ElectionFlags, connection: Connection): Slot | undefined {
+export function leaseFrom(flags: ElectionFlags, connection: Connection): NamespacedName | undefined {
   if (!flags.leaderElect) return undefined;
   if (flags.leaderElectLeaseDuration <= flags.leaderElectRenewDeadline) {
     throw new UsageError('--leader-elect-lease-duration must be longer than --leader-elect-renew-deadline');

@@ -1,4 +1,4 @@
-import type { Standing } from '../sync/inspect.ts';
+import type { Standing } from '../inspect/inspect.ts';
 import { some } from './terminal.ts';
 
 const PHRASES = {

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { isNamespaceName } from '../olm/names.ts';
-import type { Slot } from '../olm/types.ts';
-import { converge } from '../sync/converge.ts';
+import type { NamespacedName } from '../olm/types.ts';
+import { converge } from '../inspect/converge.ts';
 import { connectionOptions, oneShot, timeoutOption, type ConnectionFlags } from './connect.ts';
 import { command, oneOf, UsageError, valued } from './flags.ts';
 import { describeProblems } from './problems.ts';
@@ -13,7 +13,7 @@ interface WaitFlags extends ConnectionFlags, PolicyFlags {
   for: 'synced' | 'delete';
 }
 
-function parsePrimary(text: string): Slot {
+function parsePrimary(text: string): NamespacedName {
   const [, namespace = '', name = ''] = /^([^/]+)\/([a-z0-9][-.a-z0-9]*)$/.exec(text) ?? [];
   if (!isNamespaceName(namespace))
     throw new UsageError(`"${text}" is not a primary written as NAMESPACE/NAME`);

@@ -1,5 +1,5 @@
 import type { V1APIResourceList } from '@kubernetes/client-node';
-import type { Client } from './client.ts';
+import type { Client } from './client/client.ts';
 import { groupPath, type Resource } from './resource.ts';
 
 /** Whether its group lists the resource. Throws a 404 if the whole group is unknown. */

@@ -11,9 +11,9 @@ import type {
   Group,
   NamespaceRecord,
   Primary,
-  Slot,
+  NamespacedName,
   WantedCopy,
-  World,
+  Lister,
 } from './types.ts';
 
 /** What belongs in one slot. `losers` want the slot too, and are in conflict. */
@@ -45,15 +45,15 @@ export class Planner {
 
   constructor(readonly policy: Policy) {}
 
-  plan(world: World, slot: Slot, seen: CsvRecord | undefined): Plan {
-    const verdict = this.#judge(world, slot, seen);
+  plan(lister: Lister, ref: NamespacedName, seen: CsvRecord | undefined): Plan {
+    const verdict = this.#judge(lister, ref, seen);
     const copy = seen?.kind === 'copy' ? seen : undefined;
     if (verdict.kind === 'wanted') return { verdict, write: nextWrite(verdict.wanted, copy) };
     return { verdict, write: verdict.kind === 'unwanted' ? nextWrite(undefined, copy) : undefined };
   }
 
-  intent(world: World, primary: Primary): Intent {
-    const groups = world.groupsIn(primary.namespace);
+  intent(lister: Lister, primary: Primary): Intent {
+    const groups = lister.groupsIn(primary.namespace);
     const group = groups.values().next().value;
     let known = this.#known.get(primary);
     if (!known || known.group !== group || known.groups !== groups.size) {
@@ -64,37 +64,37 @@ export class Planner {
   }
 
   /** Every namespace in which a copy of this name is or may be wanted. */
-  namespacesFor(world: World, name: string): Iterable<string> {
+  namespacesFor(lister: Lister, name: string): Iterable<string> {
     const namespaces = new Set<string>();
-    for (const primary of world.primariesNamed(name).values()) {
-      const { targets } = this.intent(world, primary);
-      if (targets && targets.kind !== 'listed') return world.namespaces().keys();
+    for (const primary of lister.primariesNamed(name).values()) {
+      const { targets } = this.intent(lister, primary);
+      if (targets && targets.kind !== 'listed') return lister.namespaces().keys();
       for (const target of targets?.namespaces ?? [])
         if (target !== primary.namespace) namespaces.add(target);
     }
-    for (const csv of world.csvsNamed(name).values()) if (csv.kind === 'copy') namespaces.add(csv.namespace);
+    for (const csv of lister.csvsNamed(name).values()) if (csv.kind === 'copy') namespaces.add(csv.namespace);
     return namespaces;
   }
 
-  #judge(world: World, slot: Slot, seen: CsvRecord | undefined): Verdict {
-    const namespace = world.namespaces().get(slot.namespace);
+  #judge(lister: Lister, ref: NamespacedName, seen: CsvRecord | undefined): Verdict {
+    const namespace = lister.namespaces().get(ref.namespace);
     if (!namespace || namespace.terminating) return { kind: 'closed', losers: NOBODY };
-    const primaries = world.primariesNamed(slot.name);
+    const primaries = lister.primariesNamed(ref.name);
     const incumbent = seen?.kind === 'copy' ? incumbentOf(seen, primaries) : undefined;
 
     const claimants: Primary[] = [];
     let holder: Primary | undefined;
     let targetedByOlm = false;
     for (const primary of primaries.values()) {
-      if (primary.namespace === slot.namespace) continue;
-      const { kind, targets } = this.intent(world, primary);
-      if (targets ? !this.#includes(world, targets, namespace) : primary !== incumbent) continue;
+      if (primary.namespace === ref.namespace) continue;
+      const { kind, targets } = this.intent(lister, primary);
+      if (targets ? !this.#includes(lister, targets, namespace) : primary !== incumbent) continue;
       if (kind === 'active') claimants.push(primary);
       else if (!holder || primary === incumbent) holder = primary;
       if (targets && targets.kind !== 'all' && (kind === 'active' || primary === incumbent))
         targetedByOlm = true;
     }
-    if (this.policy.takeover && (targetedByOlm || !this.takesOver(world, slot.namespace))) {
+    if (this.policy.takeover && (targetedByOlm || !this.takesOver(lister, ref.namespace))) {
       return { kind: 'olm', losers: NOBODY };
     }
     if (seen?.kind === 'primary') return { kind: 'occupied', primary: seen, losers: claimants };
@@ -113,11 +113,11 @@ export class Planner {
   }
 
   /** Whether OLM has stopped copying all-namespaces operators into a namespace. */
-  takesOver(world: World, namespace: string): boolean {
-    return world.config()?.copiesDisabled === true && !this.policy.protectedNamespaces.has(namespace);
+  takesOver(lister: Lister, namespace: string): boolean {
+    return lister.config()?.copiesDisabled === true && !this.policy.protectedNamespaces.has(namespace);
   }
 
-  #includes(world: World, targets: Targets, namespace: NamespaceRecord): boolean {
+  #includes(lister: Lister, targets: Targets, namespace: NamespaceRecord): boolean {
     switch (targets.kind) {
       case 'listed':
         return targets.namespaces.has(namespace.name);
@@ -125,7 +125,7 @@ export class Planner {
         return matches(targets.selector, namespace.labels);
       case 'all':
         return (
-          (this.policy.takeover || !this.takesOver(world, namespace.name)) &&
+          (this.policy.takeover || !this.takesOver(lister, namespace.name)) &&
           !excludes(this.policy, namespace)
         );
     }

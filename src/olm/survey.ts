@@ -2,21 +2,21 @@ import { sourceOf } from './classify.ts';
 import type { Hold } from './intent.ts';
 import { keyOf } from './names.ts';
 import type { Plan, Planner } from './planner.ts';
-import type { CsvRecord, Primary, Slot, World } from './types.ts';
+import type { CsvRecord, Primary, NamespacedName, Lister } from './types.ts';
 
 export const STATES = ['right', 'missing', 'drifted', 'orphaned', 'conflict', 'held'] as const;
 export type State = (typeof STATES)[number];
 
 /** The state of one slot from one primary's side. An orphan's primary may no longer exist. */
 export interface Finding {
-  owner: Slot;
-  slot: Slot;
+  owner: NamespacedName;
+  ref: NamespacedName;
   state: State;
   seen: CsvRecord | undefined;
   plan: Plan;
 }
 
-export interface Tally extends Slot {
+export interface Tally extends NamespacedName {
   primary: Primary | undefined;
   hold: Hold | undefined;
   counts: Record<State, number>;
@@ -26,13 +26,13 @@ export interface SurveyOptions {
   /** Judges the slots that takeover leaves to OLM; without it they are passed over. */
   olm?: Planner;
   /** Corrects a cached record with what the caller knows. */
-  view?: (slot: Slot, cached: CsvRecord | undefined) => CsvRecord | undefined;
+  view?: (ref: NamespacedName, cached: CsvRecord | undefined) => CsvRecord | undefined;
   onFinding?: (finding: Finding) => void;
 }
 
 /** Counts the copies of each primary of one name by state. */
 export function surveyName(
-  world: World,
+  lister: Lister,
   planner: Planner,
   name: string,
   options: SurveyOptions = {},
@@ -41,26 +41,26 @@ export function surveyName(
   const tallyOf = (namespace: string): Tally => {
     let tally = tallies.get(namespace);
     if (!tally) {
-      const primary = world.primariesNamed(name).get(namespace);
-      const intent = primary && planner.intent(world, primary);
+      const primary = lister.primariesNamed(name).get(namespace);
+      const intent = primary && planner.intent(lister, primary);
       const counts = { right: 0, missing: 0, drifted: 0, orphaned: 0, conflict: 0, held: 0 };
       tally = { namespace, name, primary, hold: intent?.kind === 'held' ? intent.reason : undefined, counts };
       tallies.set(namespace, tally);
     }
     return tally;
   };
-  for (const namespace of world.primariesNamed(name).keys()) tallyOf(namespace);
+  for (const namespace of lister.primariesNamed(name).keys()) tallyOf(namespace);
 
-  for (const namespace of planner.namespacesFor(world, name)) {
-    const slot = { namespace, name };
-    const cached = world.csvsNamed(name).get(namespace);
-    const seen = options.view ? options.view(slot, cached) : cached;
-    let plan = planner.plan(world, slot, seen);
-    if (plan.verdict.kind === 'olm' && options.olm) plan = options.olm.plan(world, slot, seen);
+  for (const namespace of planner.namespacesFor(lister, name)) {
+    const ref = { namespace, name };
+    const cached = lister.csvsNamed(name).get(namespace);
+    const seen = options.view ? options.view(ref, cached) : cached;
+    let plan = planner.plan(lister, ref, seen);
+    if (plan.verdict.kind === 'olm' && options.olm) plan = options.olm.plan(lister, ref, seen);
     const note = (source: string, state: State): void => {
       const owner = tallyOf(source);
       owner.counts[state]++;
-      options.onFinding?.({ owner, slot, state, seen, plan });
+      options.onFinding?.({ owner, ref, state, seen, plan });
     };
     const { verdict, write } = plan;
     for (const loser of verdict.losers) note(loser.namespace, 'conflict');
@@ -72,8 +72,8 @@ export function surveyName(
   return [...tallies.values()];
 }
 
-export function survey(world: World, planner: Planner, options: SurveyOptions = {}): Tally[] {
-  return [...world.names()]
-    .flatMap((name) => surveyName(world, planner, name, options))
+export function survey(lister: Lister, planner: Planner, options: SurveyOptions = {}): Tally[] {
+  return [...lister.names()]
+    .flatMap((name) => surveyName(lister, planner, name, options))
     .sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
 }

@@ -33,13 +33,13 @@ export interface Content {
 }
 
 /** Where a copy of a name can be. */
-export interface Slot {
+export interface NamespacedName {
   readonly namespace: string;
   readonly name: string;
 }
 
 /** A real CSV, kept whole. It is never written to. */
-export interface Primary extends Slot {
+export interface Primary extends NamespacedName {
   readonly kind: 'primary';
   readonly uid: string;
   readonly resourceVersion: string;
@@ -58,7 +58,7 @@ export interface Attachments {
 }
 
 /** All that is kept of a copy. Its size does not depend on the CSV's. */
-export interface CopyRecord extends Slot {
+export interface CopyRecord extends NamespacedName {
   readonly kind: 'copy';
   readonly uid: string;
   /** The value of its `olm.copiedFrom` label, if it still has one. */
@@ -85,7 +85,7 @@ export interface WantedCopy {
   readonly statusCopyHash: string;
 }
 
-export interface Group extends Slot {
+export interface Group extends NamespacedName {
   readonly targetNamespaces: readonly string[];
   readonly selector: Selector | 'invalid';
   /** Undefined until OLM has worked them out, and where it has left out an empty list. */
@@ -93,19 +93,19 @@ export interface Group extends Slot {
   readonly changedAt: number;
 }
 
-export interface NamespaceRecord extends Slot {
+export interface NamespaceRecord extends NamespacedName {
   readonly labels: StringMap;
   readonly terminating: boolean;
   readonly changedAt: number;
 }
 
-export interface OlmConfig extends Slot {
+export interface OlmConfig extends NamespacedName {
   readonly copiesDisabled: boolean;
   readonly changedAt: number;
 }
 
 /** The cluster as the planner sees it. */
-export interface World {
+export interface Lister {
   /** Every name that a CSV has. */
   names(): Iterable<string>;
   /** By namespace. */

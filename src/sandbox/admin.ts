@@ -1,12 +1,12 @@
-import { Client, jsonBody } from '../kube/client.ts';
+import { Client, jsonBody } from '../kube/client/client.ts';
 import { hasCode } from '../kube/errors.ts';
-import { loadConnection } from '../kube/kubeconfig.ts';
+import { loadConnection } from '../kube/client/kubeconfig.ts';
 import { inParallel } from '../kube/parallel.ts';
 import { countWrites, readServerCounters } from '../kube/request-counts.ts';
 import { NAMESPACES, pathOf, type Resource } from '../kube/resource.ts';
-import { ApiSource, asObject, type SourceOptions } from '../kube/source.ts';
+import { ApiSource, asObject, type SourceOptions } from '../kube/informer/source.ts';
 import { CSVS, GROUPS, OLM_CONFIG_NAME, OLM_CONFIGS } from '../olm/names.ts';
-import type { Fields, Slot, Stored, StringMap } from '../olm/types.ts';
+import type { Fields, NamespacedName, Stored, StringMap } from '../olm/types.ts';
 
 export interface Manifest {
   metadata: { name: string; namespace?: string; labels?: StringMap; annotations?: StringMap };
@@ -54,7 +54,7 @@ export class Admin {
     })) as Stored;
   }
 
-  async get(resource: Resource, { namespace, name }: Slot): Promise<Stored | undefined> {
+  async get(resource: Resource, { namespace, name }: NamespacedName): Promise<Stored | undefined> {
     try {
       return await this.send('GET', pathOf(resource, namespace, name));
     } catch (error) {
@@ -92,15 +92,15 @@ export class Admin {
     return manifest.status ? this.patchStatus(resource, { namespace, name }, manifest.status) : created;
   }
 
-  patch(resource: Resource, { namespace, name }: Slot, patch: Fields): Promise<Stored> {
+  patch(resource: Resource, { namespace, name }: NamespacedName, patch: Fields): Promise<Stored> {
     return this.send('PATCH', pathOf(resource, namespace, name), patch);
   }
 
-  patchStatus(resource: Resource, { namespace, name }: Slot, status: unknown): Promise<Stored> {
+  patchStatus(resource: Resource, { namespace, name }: NamespacedName, status: unknown): Promise<Stored> {
     return this.send('PATCH', `${pathOf(resource, namespace, name)}/status`, { status });
   }
 
-  async remove(resource: Resource, { namespace, name }: Slot): Promise<void> {
+  async remove(resource: Resource, { namespace, name }: NamespacedName): Promise<void> {
     try {
       await this.send('DELETE', pathOf(resource, namespace, name));
     } catch (error) {
@@ -121,10 +121,10 @@ export class Admin {
   }
 
   async setCopiesDisabled(disableCopiedCSVs: boolean): Promise<void> {
-    const slot = { namespace: '', name: OLM_CONFIG_NAME };
+    const ref = { namespace: '', name: OLM_CONFIG_NAME };
     const spec = { features: { disableCopiedCSVs } };
-    if (await this.get(OLM_CONFIGS, slot)) await this.patch(OLM_CONFIGS, slot, { spec });
-    else await this.create(OLM_CONFIGS, { metadata: { name: slot.name }, spec });
+    if (await this.get(OLM_CONFIGS, ref)) await this.patch(OLM_CONFIGS, ref, { spec });
+    else await this.create(OLM_CONFIGS, { metadata: { name: ref.name }, spec });
   }
 
   /** Writes to CSVs as the API server has counted them, less those sent from here. */

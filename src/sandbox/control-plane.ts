@@ -3,8 +3,8 @@ import { rmSync } from 'node:fs';
 import { mkdtemp, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Client } from '../kube/client.ts';
-import { loadConnection } from '../kube/kubeconfig.ts';
+import { Client } from '../kube/client/client.ts';
+import { loadConnection } from '../kube/client/kubeconfig.ts';
 import { Child, freePorts } from './child.ts';
 import { until } from './until.ts';
 

@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
-import type { Notice, Verb } from '../sync/notices.ts';
+import type { Resource } from '../kube/resource.ts';
+import type { Notice, Verb } from '../controller/notices.ts';
 
 const PROGRESS_INTERVAL_MS = 5000;
 /** A failure that goes on is repeated this often; the metrics count every one. */
@@ -30,6 +31,7 @@ export class Journal {
     private readonly log: Logger,
     private readonly dryRun: boolean,
     private readonly remaining: (primary: string) => number,
+    private readonly adviceFor: (resource: Resource, error: unknown) => string | undefined,
   ) {}
 
   record(notice: Notice): void {
@@ -41,7 +43,7 @@ export class Journal {
         const { task, verb, manager, tookMs } = notice;
         const fields = {
           primary: task.lane,
-          namespace: task.slot.namespace,
+          namespace: task.ref.namespace,
           verb,
           manager,
           ms: Math.round(tookMs),
@@ -56,7 +58,7 @@ export class Journal {
         // Races are ordinary, and refusals and rejections have reports of their own.
         const loud =
           (failure === 'failed' || failure === 'unavailable') && this.#isNew(`${task.lane} ${failure}`);
-        const fields = { primary: task.lane, namespace: task.slot.namespace, verb, failure, error: message };
+        const fields = { primary: task.lane, namespace: task.ref.namespace, verb, failure, error: message };
         return log[loud ? 'warn' : 'debug'](fields, 'a write did not go through');
       }
       case 'report':
@@ -80,11 +82,8 @@ export class Journal {
   }
 
   #wrote({ task, verb }: Notice & { kind: 'wrote' }): void {
-    const { lane: primary, cause, slot } = task;
-    this.log.debug(
-      { primary, namespace: slot.namespace, verb, cause },
-      this.dryRun ? 'would write' : 'wrote',
-    );
+    const { lane: primary, cause, ref } = task;
+    this.log.debug({ primary, namespace: ref.namespace, verb, cause }, this.dryRun ? 'would write' : 'wrote');
     if (cause === 'drift' && !this.dryRun) return;
     const now = performance.now();
     const batch = this.#batches.get(primary) ?? { cause, startedAt: task.since, reportedAt: now, counts: {} };
@@ -108,7 +107,8 @@ export class Journal {
     this.log.info(fields, this.dryRun ? 'dry run: would write copies' : 'wrote copies');
   }
 
-  #watch({ resource, notice, advice }: Notice & { kind: 'watch' }): void {
+  #watch({ resource: watched, notice }: Notice & { kind: 'watch' }): void {
+    const resource = watched.plural;
     const { log } = this;
     switch (notice.kind) {
       case 'listed':
@@ -122,6 +122,7 @@ export class Journal {
         );
       case 'failed': {
         const error = notice.error instanceof Error ? notice.error.message : String(notice.error);
+        const advice = this.adviceFor(watched, notice.error);
         const loud = this.#isNew(`${resource} ${advice ?? error.replace(/\d+/g, '')}`);
         if (loud) this.#recent.set(`warned ${resource}`, true, { ttl: 0 });
         return log[loud ? 'warn' : 'debug']({ resource, error, advice }, 'cannot list or watch; retrying');

@@ -1,7 +1,7 @@
 import { collectDefaultMetrics, Counter, exponentialBuckets, Gauge, Histogram, Registry } from 'prom-client';
 import type { QueueNotice } from '../kube/work-queue.ts';
-import type { Controller } from '../sync/controller.ts';
-import type { Notice } from '../sync/notices.ts';
+import type { Controller } from '../controller/controller.ts';
+import type { Notice } from '../controller/notices.ts';
 
 const QUEUE = { name: 'copied-csv', controller: 'copied-csv' };
 const QUEUE_LABELS = Object.keys(QUEUE);
@@ -109,7 +109,7 @@ export class Metrics {
         return this.#recordQueue(notice.notice);
       case 'watch':
         return this.#relists.inc(
-          { resource: notice.resource },
+          { resource: notice.resource.plural },
           notice.notice.kind === 'listed' && notice.notice.again ? 1 : 0,
         );
       case 'report':

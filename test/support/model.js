@@ -2,7 +2,7 @@
 import fc from 'fast-check';
 import { readCsv } from '../../src/olm/classify.ts';
 import { readGroup, readNamespace, readOlmConfig } from '../../src/olm/read.ts';
-import { ClusterIndex, emptyStores } from '../../src/sync/cluster-index.ts';
+import { View, emptyStores } from '../../src/view/view.ts';
 import { keyOf, rightCopy } from './oracle.js';
 
 const CLEANUP = 'operators.coreos.com/csv-cleanup';
@@ -142,7 +142,7 @@ export const clusters = fc
 /** Through the real transform, index and planner. */
 export function plannedWrites(cluster, planner) {
   const stores = emptyStores();
-  const index = new ClusterIndex(stores);
+  const index = new View(stores);
   for (const object of cluster.namespaces) stores.namespaces.store.set(readNamespace(object));
   for (const object of cluster.groups) stores.groups.store.set(readGroup(object));
   stores.configs.store.set(

@@ -1,17 +1,17 @@
 // Everything here runs on a paused clock.
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { Elector } from '../../src/kube/elector.ts';
+import { Elector } from '../../src/kube/leader/elector.ts';
 import { ApiError } from '../../src/kube/errors.ts';
-import { Informer } from '../../src/kube/informer.ts';
+import { Informer } from '../../src/kube/informer/informer.ts';
 import { sleep, untilAborted } from '../../src/kube/timing.ts';
 import { WorkQueue } from '../../src/kube/work-queue.ts';
 import { plainPolicy } from '../../src/olm/policy.ts';
-import { ClusterCache } from '../../src/sync/cache.ts';
-import { Controller } from '../../src/sync/controller.ts';
-import { COPY_DAMPING, Damping } from '../../src/sync/damping.ts';
-import { Reconciler } from '../../src/sync/reconciler.ts';
-import { Retries } from '../../src/sync/retries.ts';
-import { Router } from '../../src/sync/router.ts';
+import { Informers } from '../../src/view/informers.ts';
+import { Controller } from '../../src/controller/controller.ts';
+import { COPY_DAMPING, Damping } from '../../src/controller/damping.ts';
+import { Reconciler } from '../../src/controller/reconciler.ts';
+import { Retries } from '../../src/controller/retries.ts';
+import { Router } from '../../src/controller/router.ts';
 
 let stop;
 beforeEach(() => {
@@ -112,7 +112,7 @@ describe('a rival gets no write past the damping', () => {
   ])('through a delete whose origin is %s', async (origin, causes) => {
     const examine = vi.fn(() => ({ verdict: {} }));
     const router = new Router({}, {}, { ledger: { observe: () => origin }, examine }, () => {});
-    router.route({ kind: 'csv', slot, before: { kind: 'copy' } });
+    router.route({ kind: 'csv', ref: slot, before: { kind: 'copy' } });
     await pass(1);
     expect(examine.mock.calls.map(([, cause]) => cause)).toEqual(causes);
   });
@@ -272,7 +272,7 @@ test('a cache is not trusted once a watch has been failing for a minute', async 
     if (query.watch) throw new ApiError(403, {});
     onChunk(Buffer.from('{"items":[],"metadata":{"resourceVersion":"1"}}'));
   };
-  const cache = new ClusterCache({ timeoutMs: 30_000, stream }, {});
+  const cache = new Informers({ timeoutMs: 30_000, stream }, {});
   void cache.run(stop.signal);
   await pass(59_000);
   expect(cache.trusted).toBe(true);

@@ -1,0 +1,104 @@
+import { LRUCache } from 'lru-cache';
+import { jsonBody, type Client, type Request } from '../kube/client/client.ts';
+import { METADATA_ONLY, pathOf } from '../kube/resource.ts';
+import { SharingParser } from '../kube/informer/sharing-parser.ts';
+import { asObject } from '../kube/informer/source.ts';
+import { canonicalJson } from '../olm/canonical.ts';
+import { CLEANUP_FINALIZER, CSV_TYPE, CSVS, STAMP_GENERATION } from '../olm/names.ts';
+import type { Write } from '../olm/next-write.ts';
+import type { CopyRecord, Metadata, NamespacedName, WantedCopy } from '../olm/types.ts';
+import { stored } from '../view/transform.ts';
+
+const BODY_CACHE_BYTES = 8 * 1024 * 1024;
+
+export type Guard = Pick<Request, 'signal' | 'beforeSend'>;
+
+/** Turns the planner's writes into requests. Each one fails if the copy is not the one that was seen. */
+export class Writer {
+  /** The part of a request that is the same in every namespace, serialised once per primary version. */
+  readonly #tails = new LRUCache<string, Buffer>({
+    maxSize: BODY_CACHE_BYTES,
+    sizeCalculation: (tail) => tail.length,
+  });
+  /** A reply repeats the annotations, which can be larger than many a spec. */
+  readonly #replies = new SharingParser();
+
+  constructor(
+    private readonly client: Client,
+    private readonly guard: Guard = {},
+  ) {}
+
+  /** Resolves to the copy's new metadata, unless the write removes it. */
+  async perform(ref: NamespacedName, write: Write): Promise<Metadata | undefined> {
+    if (write.verb === 'release') {
+      await this.#release(write.seen);
+      return undefined;
+    }
+    const reply = await this.client.json(this.requestFor(ref, write), this.#replies.parse);
+    return write.verb === 'delete' ? undefined : stored(asObject(reply)).metadata;
+  }
+
+  requestFor({ namespace, name }: NamespacedName, write: Write): Request {
+    const path = pathOf(CSVS, namespace, write.verb === 'create' ? undefined : name);
+    const uid = write.seen?.uid;
+    const resourceVersion = write.seen?.observedResourceVersion;
+    switch (write.verb) {
+      case 'create':
+        return this.#request('POST', path, this.#content({ name }, write.wanted));
+      case 'update': {
+        const finalizers = write.seen.attachments?.finalizers.filter((each) => each !== CLEANUP_FINALIZER);
+        const ownerReferences = write.seen.attachments?.ownerReferences;
+        const metadata = { name, uid, resourceVersion, finalizers, ownerReferences };
+        return this.#request('PUT', path, this.#content(metadata, write.wanted));
+      }
+      case 'status': {
+        // The status endpoint reads nothing else, and a small request saves the server a quarter of its work.
+        const { statusCopyHash, content } = write.wanted;
+        const tail = this.#tail(statusCopyHash, () => `},"status":${canonicalJson(content.status)}}`);
+        return this.#request('PUT', `${path}/status`, [head({ name, uid, resourceVersion }), tail]);
+      }
+      case 'delete':
+      case 'release':
+        return this.#request('DELETE', path, jsonBody({ preconditions: { uid, resourceVersion } }));
+    }
+  }
+
+  #request(method: Request['method'], path: string, body: Request['body']): Request {
+    const { signal, beforeSend } = this.guard;
+    return { method, path, body, accept: METADATA_ONLY, signal, beforeSend };
+  }
+
+  #content(metadata: object, { content, stamp, nonStatusCopyHash }: WantedCopy): (string | Buffer)[] {
+    const tail = this.#tail(`${nonStatusCopyHash} ${stamp?.[STAMP_GENERATION] ?? ''}`, () => {
+      const labelled = JSON.stringify({
+        labels: content.labels,
+        annotations: { ...content.annotations, ...stamp },
+      });
+      const body = canonicalJson(content.body).slice(1);
+      return `,${labelled.slice(1)}${body === '}' ? '' : ','}${body}`;
+    });
+    return [head(metadata), tail];
+  }
+
+  #tail(key: string, serialise: () => string): Buffer {
+    let tail = this.#tails.get(key);
+    if (!tail) this.#tails.set(key, (tail = Buffer.from(serialise())));
+    return tail;
+  }
+
+  /** No primary wants this copy, so its content has to be read before it can be written back. */
+  async #release({ namespace, name, uid }: CopyRecord): Promise<void> {
+    const path = pathOf(CSVS, namespace, name);
+    const copy = stored(asObject(await this.client.json({ path, ...this.guard })));
+    if (copy.metadata.uid !== uid || !copy.metadata.deletionTimestamp) return;
+    copy.metadata.finalizers = copy.metadata.finalizers?.filter((each) => each !== CLEANUP_FINALIZER);
+    await this.client.json(this.#request('PUT', path, [canonicalJson(copy)]));
+  }
+}
+
+const TYPE = JSON.stringify(CSV_TYPE).slice(0, -1);
+
+/** The start of a request's JSON, left open inside `metadata`. */
+function head(metadata: object): string {
+  return `${TYPE},"metadata":${JSON.stringify(metadata).slice(0, -1)}`;
+}

@@ -1,0 +1,84 @@
+import type { V1SelfSubjectAccessReview } from '@kubernetes/client-node';
+import { jsonBody, type Client } from '../kube/client/client.ts';
+import { isServed } from '../kube/discovery.ts';
+import { hasCode } from '../kube/errors.ts';
+import { qualifiedName, type Resource } from '../kube/resource.ts';
+import { CSVS, GROUPS } from '../olm/names.ts';
+import type { NamespacedName } from '../olm/types.ts';
+import { PERMISSIONS, resourceName, ruleText, type Permission } from './permissions.ts';
+
+export interface Needs {
+  write: boolean;
+  lease: NamespacedName | undefined;
+}
+
+/** What stands in the way of running, one line each. Throws if the server cannot be asked. */
+export async function preflight(client: Client, needs: Needs, signal: AbortSignal): Promise<string[]> {
+  const problems: (string | undefined)[] = [];
+  // One at a time: each is quick, and together they would each open a connection.
+  for (const resource of [CSVS, GROUPS]) problems.push(await checkServed(client, resource, signal));
+  for (const permission of PERMISSIONS) {
+    if ((permission.need === 'write' && !needs.write) || (permission.need === 'elect' && !needs.lease))
+      continue;
+    const lease = permission.need === 'elect' ? needs.lease : undefined;
+    for (const verb of permission.verbs)
+      problems.push(await checkAllowed(client, permission, verb, lease, signal));
+  }
+  return problems.filter((problem) => problem !== undefined);
+}
+
+function notServed(resource: Resource): string {
+  return `missing CRD: ${qualifiedName(resource)} (${resource.version}) is not served; install OLM or its CRDs`;
+}
+
+/** The next step for a list or watch that failed, where there is an obvious one. */
+export function adviceFor(resource: Resource, error: unknown): string | undefined {
+  if (hasCode(error, 404)) return notServed(resource);
+  if (hasCode(error, 403))
+    return `add to the ClusterRole: ${ruleText({ resource, verbs: ['list', 'watch'] })}`;
+  return undefined;
+}
+
+async function checkServed(
+  client: Client,
+  resource: Resource,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  try {
+    if (await isServed(client, resource, signal)) return undefined;
+  } catch (error) {
+    if (!hasCode(error, 404)) throw error;
+  }
+  return notServed(resource);
+}
+
+async function checkAllowed(
+  client: Client,
+  permission: Permission,
+  verb: string,
+  lease: NamespacedName | undefined,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const { resource, subresource } = permission;
+  const { group } = resource;
+  const name = permission.named ? lease?.name : undefined;
+  const review: V1SelfSubjectAccessReview = {
+    spec: {
+      resourceAttributes: {
+        verb,
+        group,
+        resource: resource.plural,
+        subresource,
+        namespace: lease?.namespace,
+        name,
+      },
+    },
+  };
+  const path = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
+  const reply = (await client.json({ method: 'POST', path, body: jsonBody(review), signal })) as
+    typeof review | null;
+  if (reply?.status?.allowed) return undefined;
+  const role = lease ? `a Role in ${lease.namespace}` : 'the ClusterRole';
+  const rule = ruleText({ ...permission, verbs: [verb] }, name);
+  return `missing permission: ${verb} ${resourceName(permission)}; add to ${role}: ${rule}`;
+}

@@ -1,0 +1,129 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { isIPv6 } from 'node:net';
+import { homedir } from 'node:os';
+import { delimiter, dirname, join, resolve } from 'node:path';
+import { CORE_SCHEMA, load, types, YAMLException, type Type } from 'js-yaml';
+import { ConfigError, messageOf } from '../errors.ts';
+import { isRecord } from '../resource.ts';
+
+declare module 'js-yaml' {
+  export const types: { merge: Type };
+}
+
+type Fields = Record<string, unknown>;
+
+/** One context of a kubeconfig, under the file's own key names, with every path made absolute. */
+export interface Connection {
+  server: URL;
+  cluster: Fields;
+  user: Fields;
+  namespace: string | undefined;
+}
+
+export interface ConnectionOptions {
+  kubeconfig?: string | undefined;
+  context?: string | undefined;
+  serviceAccountDir?: string | undefined;
+}
+
+export const SERVICE_ACCOUNT_DIR = '/var/run/secrets/kubernetes.io/serviceaccount';
+const PATH_KEYS = ['certificate-authority', 'client-certificate', 'client-key', 'tokenFile'];
+
+/** Looks at `--kubeconfig`, then `KUBECONFIG`, the pod's service account and `~/.kube/config`. */
+export function loadConnection(options: ConnectionOptions, env: NodeJS.ProcessEnv = process.env): Connection {
+  if (options.kubeconfig) return fromFiles([options.kubeconfig], options.context);
+  if (env.KUBECONFIG) {
+    const files = env.KUBECONFIG.split(delimiter).filter((file) => existsSync(file));
+    if (files.length === 0) throw new ConfigError(`KUBECONFIG names no file that exists: ${env.KUBECONFIG}`);
+    return fromFiles(files, options.context);
+  }
+  const dir = options.serviceAccountDir ?? SERVICE_ACCOUNT_DIR;
+  if (env.KUBERNETES_SERVICE_HOST && !options.context && existsSync(join(dir, 'token'))) {
+    return inCluster(env.KUBERNETES_SERVICE_HOST, env.KUBERNETES_SERVICE_PORT ?? '443', dir);
+  }
+  const home = join(env.HOME ?? homedir(), '.kube', 'config');
+  if (existsSync(home)) return fromFiles([home], options.context);
+  throw new ConfigError(
+    `no cluster to connect to: pass --kubeconfig, set KUBECONFIG, run in a pod with a service account token, or create ${home}`,
+  );
+}
+
+function inCluster(host: string, port: string, dir: string): Connection {
+  const namespaceFile = join(dir, 'namespace');
+  return {
+    server: serverUrl(`https://${isIPv6(host) ? `[${host}]` : host}:${port}`, 'KUBERNETES_SERVICE_HOST'),
+    cluster: { 'certificate-authority': join(dir, 'ca.crt') },
+    user: { tokenFile: join(dir, 'token') },
+    namespace: existsSync(namespaceFile) ? readFileSync(namespaceFile, 'utf8').trim() : undefined,
+  };
+}
+
+/** As in kubectl, the first file to define a name, or the current context, wins. */
+function fromFiles(paths: string[], wanted: string | undefined): Connection {
+  const files = paths.map((path) => ({ dir: dirname(resolve(path)), content: parseFile(path) }));
+  const where = `kubeconfig ${paths.join(', ')}`;
+  const find = (kind: string, name: string): Fields => {
+    for (const { dir, content } of files) {
+      const entries: unknown = content[`${kind}s`];
+      const entry = (Array.isArray(entries) ? entries : [])
+        .filter(isRecord)
+        .find((e) => nameOf(e.name) === name);
+      if (entry) return withAbsolutePaths(isRecord(entry[kind]) ? entry[kind] : {}, dir);
+    }
+    throw new ConfigError(`${where} has no ${kind} named "${name}"`);
+  };
+
+  const contextName = wanted ?? files.map(({ content }) => nameOf(content['current-context'])).find(Boolean);
+  if (!contextName) throw new ConfigError(`${where} has no current-context: pass --context`);
+  const context = find('context', contextName);
+  const cluster = find('cluster', nameOf(context.cluster));
+  const user = nameOf(context.user) ? find('user', nameOf(context.user)) : {};
+  const server = serverUrl(cluster.server, `the server of cluster "${nameOf(context.cluster)}" in ${where}`);
+  return { server, cluster, user, namespace: nameOf(context.namespace) || undefined };
+}
+
+function nameOf(value: unknown): string {
+  return typeof value === 'string' || typeof value === 'number' ? String(value) : '';
+}
+
+function parseFile(path: string): Fields {
+  let content: unknown;
+  try {
+    const bytes = readFileSync(path);
+    // Redirecting output in Windows PowerShell writes UTF-16.
+    const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
+    const schema = CORE_SCHEMA.extend({ implicit: [types.merge] });
+    content = load(new TextDecoder(encoding).decode(bytes), { schema }) ?? {};
+  } catch (error) {
+    // The parser's message quotes the file, credentials included, so only the position is kept.
+    const line =
+      error instanceof YAMLException ? (error.mark as { line: number } | undefined)?.line : undefined;
+    const position = line === undefined ? '' : ` near line ${line + 1}`;
+    const cause =
+      error instanceof YAMLException ? `it is not one valid YAML document${position}` : messageOf(error);
+    throw new ConfigError(`cannot read kubeconfig ${path}: ${cause}`);
+  }
+  if (!isRecord(content))
+    throw new ConfigError(`${path} is not a kubeconfig: expected clusters, users and contexts`);
+  return content;
+}
+
+function withAbsolutePaths(fields: Fields, dir: string): Fields {
+  const result = { ...fields };
+  for (const key of PATH_KEYS) {
+    const path = fields[key];
+    if (typeof path === 'string' && path) result[key] = resolve(dir, path);
+  }
+  const { exec } = fields;
+  if (isRecord(exec) && typeof exec.command === 'string' && exec.command.includes('/')) {
+    result.exec = { ...exec, command: resolve(dir, exec.command) };
+  }
+  return result;
+}
+
+function serverUrl(value: unknown, what: string): URL {
+  const text = typeof value === 'string' ? value.trim() : '';
+  const url = URL.parse(text.includes('://') ? text : `https://${text}`);
+  if (!url || !/^https?:$/.test(url.protocol)) throw new ConfigError(`${what} is not an http or https URL`);
+  return url;
+}

@@ -1,0 +1,230 @@
+import { copyFileSync, cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { load, loadAll } from 'js-yaml';
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { LEASES } from '../../src/kube/resource.ts';
+import { CSVS } from '../../src/olm/names.ts';
+import { minimalCrds } from '../../src/sandbox/crds.ts';
+import { ControllerProcess } from '../../src/sandbox/controller-process.ts';
+import { until } from '../../src/sandbox/until.ts';
+import { PERMISSIONS, resourceName } from '../../src/inspect/permissions.ts';
+import { BUNDLE, cli, IMAGE_NODE, ROOT, scratchDir } from '../support/cli.js';
+import { at, loud, TestCluster } from '../support/cluster.js';
+
+const t = new TestCluster();
+const MANIFESTS = join(ROOT, 'manifests');
+const RBAC = '/apis/rbac.authorization.k8s.io/v1';
+const ROLE_PATHS = {
+  ClusterRole: `${RBAC}/clusterroles/csv-sync`,
+  Role: `${RBAC}/namespaces/csv-sync/roles/csv-sync-leader-election`,
+};
+let rendered;
+let applied;
+
+const render = async (dir) => loadAll((await t.kubectl(['kustomize', dir])).stdout);
+const ofKind = (kind, objects = rendered) => objects.find((object) => object.kind === kind);
+const containerOf = (objects) => ofKind('Deployment', objects).spec.template.spec.containers[0];
+const setRules = (kind, rules) => t.admin.send('PATCH', ROLE_PATHS[kind], { rules });
+
+/** One entry for each verb on each resource. */
+const grantsOf = (kind) =>
+  ofKind(kind).rules.flatMap((rule) =>
+    rule.resources.flatMap((resource) =>
+      rule.verbs.map((verb) => ({ ...rule, resources: [resource], verbs: [verb] })),
+    ),
+  );
+
+async function issueToken(dir) {
+  const path = '/api/v1/namespaces/csv-sync/serviceaccounts/csv-sync/token';
+  writeFileSync(join(dir, 'token'), (await t.admin.send('POST', path, { spec: {} })).status.token);
+}
+
+/** What the kubelet gives the pod. */
+async function podEnvironment() {
+  const dir = scratchDir();
+  await issueToken(dir);
+  copyFileSync(t.plane.caFile, join(dir, 'ca.crt'));
+  writeFileSync(join(dir, 'namespace'), 'csv-sync');
+  const env = {
+    ...Object.fromEntries(containerOf().env.map(({ name, value }) => [name, value])),
+    KUBERNETES_SERVICE_HOST: '127.0.0.1',
+    KUBERNETES_SERVICE_PORT: new URL(t.plane.url).port,
+    CSV_SYNC_SERVICE_ACCOUNT_DIR: dir,
+    CSV_SYNC_RESYNC: '200ms',
+  };
+  return { dir, env };
+}
+
+/** With the Deployment's arguments. Only the listening addresses differ: they are moved to loopback. */
+function startPod(env) {
+  const [command, ...args] = containerOf().args;
+  expect(command).toBe('run');
+  t.controllers.push((t.controller = new ControllerProcess(BUNDLE, args, { env, node: IMAGE_NODE })));
+  return t.controller;
+}
+
+beforeAll(async () => {
+  await t.open(minimalCrds());
+  rendered = await render(join(MANIFESTS, 'base'));
+  applied = await t.kubectl(['apply', '--warnings-as-errors', '-k', join(MANIFESTS, 'base')]);
+});
+afterEach(async ({ task }) => {
+  await t.reset(task.result?.state === 'fail', ['csv-sync']);
+  await t.admin.remove(LEASES, at('csv-sync', 'csv-sync'));
+  for (const kind of Object.keys(ROLE_PATHS)) await setRules(kind, ofKind(kind).rules);
+});
+afterAll(() => t.close());
+
+test('the manifests apply with no warning, and restricted Pod Security admits the pod', async () => {
+  expect(applied).toMatchObject({ code: 0, stderr: '' });
+  const { spec } = ofKind('Deployment').spec.template;
+  const admit = (podSpec) =>
+    t.admin.client.json({
+      method: 'POST',
+      path: '/api/v1/namespaces/csv-sync/pods',
+      query: { dryRun: 'All' },
+      body: [JSON.stringify({ metadata: { name: 'pod' }, spec: podSpec })],
+    });
+  expect((await admit(spec)).spec.containers[0].securityContext.readOnlyRootFilesystem).toBe(true);
+  await expect(admit({ ...spec, securityContext: {} })).rejects.toThrow('violates PodSecurity');
+});
+
+test('the overlays and components render, and add up', async () => {
+  expect(containerOf(await render(join(MANIFESTS, 'overlays/openshift'))).args).toContain(
+    '--protected-namespaces=openshift',
+  );
+  expect(containerOf(await render(join(MANIFESTS, 'overlays/takeover'))).args).toContain('--takeover');
+  const dir = scratchDir();
+  cpSync(MANIFESTS, join(dir, 'manifests'), { recursive: true });
+  const components = (...names) =>
+    writeFileSync(
+      join(dir, 'kustomization.yaml'),
+      JSON.stringify({
+        resources: ['manifests/overlays/openshift'],
+        components: names.map((name) => `manifests/components/${name}`),
+      }),
+    );
+  components('takeover', 'network-policy');
+  expect(await t.kubectl(['apply', '--dry-run=server', '--warnings-as-errors', '-k', dir])).toMatchObject({
+    code: 0,
+    stderr: '',
+  });
+  components('takeover', 'service-monitor', 'alerts');
+  const objects = await render(dir);
+  expect(containerOf(objects).args).toEqual([
+    'run',
+    '--leader-elect',
+    '--protected-namespaces=openshift',
+    '--takeover',
+  ]);
+  expect(ofKind('Service', objects).metadata.labels).toMatchObject(
+    ofKind('ServiceMonitor', objects).spec.selector.matchLabels,
+  );
+});
+
+test('the roles grant exactly the table of permissions', () => {
+  const granted = Object.keys(ROLE_PATHS).flatMap((kind) =>
+    grantsOf(kind).map(
+      ({ apiGroups, resources, verbs, resourceNames }) =>
+        `${kind} ${apiGroups} ${resources} ${verbs} ${resourceNames ?? ''}`,
+    ),
+  );
+  const needed = PERMISSIONS.flatMap((permission) => {
+    const { need, resource, verbs, named } = permission;
+    return verbs.map(
+      (verb) =>
+        `${need === 'elect' ? 'Role' : 'ClusterRole'} ${resource.group} ${resourceName(permission)} ${verb} ${named ? 'csv-sync' : ''}`,
+    );
+  });
+  expect(granted.sort()).toEqual(needed.sort());
+});
+
+test("the pod's token does the whole job, and every alert names a metric that it serves", async () => {
+  const { env } = await podEnvironment();
+  await t.scene({ spec: {} });
+  await t.expectWrites(14, () => startPod(env));
+  await t.expectWrites(1, () => t.admin.patch(CSVS, at('a'), { spec: { displayName: 'Tampered' } }));
+  await t.untilEvents('CopyReverted');
+  await t.expectWrites(7, () => t.admin.setCopiesDisabled(true));
+
+  const { text } = await t.controller.fetch('/metrics');
+  const alerts = load(readFileSync(join(MANIFESTS, 'components/alerts/alerts.yaml'), 'utf8')).spec.groups[0]
+    .rules;
+  for (const { expr } of alerts) expect(text).toContain(`# TYPE ${/(csv_sync|leader)_\w+/.exec(expr)[0]} `);
+  const documented = readFileSync(join(ROOT, 'docs/metrics.md'), 'utf8');
+  for (const [, name] of text.matchAll(/^# TYPE (?!process_|nodejs_)(\w+)/gm))
+    expect(documented).toContain(`\`${name}\``);
+  expect(text).toContain('leader_election_master_status{name="csv-sync"} 1');
+  expect(text).not.toMatch(/="(a|b|default)"/);
+
+  expect(await t.controller.stop('SIGTERM')).toBe(0);
+  expect((await t.admin.get(LEASES, at('csv-sync', 'csv-sync'))).spec.holderIdentity).toBe('');
+  expect(loud(t.controller)).toEqual([]);
+});
+
+test('check names any one permission that is removed, with a rule that puts it right', async () => {
+  const { env } = await podEnvironment();
+  const check = () => cli(['check', '--leader-elect'], { env, node: IMAGE_NODE });
+  for (const kind of Object.keys(ROLE_PATHS)) {
+    for (const missing of grantsOf(kind)) {
+      const others = grantsOf(kind).filter((grant) => JSON.stringify(grant) !== JSON.stringify(missing));
+      await setRules(kind, others);
+      const start = `missing permission: ${missing.verbs} ${missing.resources};`;
+      const { code, stdout } = await until(start, async () => {
+        const result = await check();
+        return result.stdout.startsWith(start) && result.stdout.trim().split('\n').length === 1 && result;
+      });
+      expect(code).toBe(1);
+      expect(load(stdout.slice(stdout.indexOf('{')))).toEqual(missing);
+    }
+    await setRules(kind, ofKind(kind).rules);
+  }
+  await until('check to pass', async () => (await check()).code === 0);
+});
+
+test('F7: without watch it names the rule, stays not ready, and recovers when granted', async () => {
+  const { env } = await podEnvironment();
+  await t.scene();
+  const withoutWatch = grantsOf('ClusterRole').filter(
+    ({ resources, verbs }) => `${verbs} ${resources}` !== `watch ${CSVS.plural}`,
+  );
+  await setRules('ClusterRole', withoutWatch);
+  await until('the role to apply', async () => (await cli(['check'], { env })).code === 1);
+  const pod = startPod({ ...env, CSV_SYNC_WATCH_TIMEOUT: '1s' });
+  await pod.until('a complaint', () => loud(pod).length);
+  expect(loud(pod)[0].msg).toContain('verbs: ["watch"]');
+  expect([(await pod.fetch('/readyz')).status, (await pod.fetch('/healthz')).status]).toEqual([503, 200]);
+  await t.expectWrites(4, () => setRules('ClusterRole', ofKind('ClusterRole').rules));
+
+  await setRules('ClusterRole', withoutWatch);
+  await pod.until('advice', () => loud(pod).some(({ advice }) => advice?.includes('"watch"')));
+  expect((await pod.fetch('/readyz')).status).toBe(503);
+  await setRules('ClusterRole', ofKind('ClusterRole').rules);
+  await pod.ready();
+});
+
+test('F11: a new token and a new CA are picked up with no restart, and no token is logged', async () => {
+  const { dir, env } = await podEnvironment();
+  const tokens = [readFileSync(join(dir, 'token'), 'utf8')];
+  await t.scene();
+  await t.expectWrites(4, () => startPod({ ...env, CSV_SYNC_LOG_LEVEL: 'debug' }));
+
+  // A new account of the same name makes the old token worthless.
+  const accounts = '/api/v1/namespaces/csv-sync/serviceaccounts';
+  await t.admin.send('DELETE', `${accounts}/csv-sync`);
+  await t.admin.send('POST', accounts, { metadata: { name: 'csv-sync' } });
+  await until('a 401', () => t.controller.metric('rest_client_requests_total{code="401"'));
+  await issueToken(dir);
+  tokens.push(readFileSync(join(dir, 'token'), 'utf8'));
+  await t.admin.patch(CSVS, at('a'), { spec: { displayName: 'Tampered' } });
+  await t.converged();
+
+  await t.plane.restart('apiServer', async () => rmSync(t.plane.certDir, { recursive: true }));
+  await t.controller.until('a certificate error', () => /certificate/.test(t.controller.output));
+  copyFileSync(t.plane.caFile, join(dir, 'ca.crt'));
+  await until('an edit to go through', () =>
+    t.admin.patch(CSVS, at('b'), { spec: { displayName: 'Tampered' } }),
+  );
+  await t.converged();
+  for (const token of tokens) expect(t.controller.output).not.toContain(token);
+});
