@@ -10,6 +10,8 @@ import { until } from './until.ts';
 
 const ETCD_QUOTA_BYTES = 8 * 1024 ** 3;
 
+type Flags = Record<string, string | number>;
+
 export function kubeconfigText(cluster: object, user: object): string {
   const config = {
     apiVersion: 'v1',
@@ -36,6 +38,7 @@ export class ControlPlane {
     readonly binaries: string,
     readonly dir: string,
     private readonly ports: number[],
+    private readonly apiServerFlags: Flags,
   ) {
     this.kubeconfig = join(dir, 'kubeconfig');
     this.certDir = join(dir, 'certs');
@@ -43,8 +46,13 @@ export class ControlPlane {
     this.url = `https://127.0.0.1:${ports[0] ?? 0}`;
   }
 
-  static async start(binaries: string, signal?: AbortSignal): Promise<ControlPlane> {
-    const plane = new ControlPlane(binaries, await mkdtemp(join(tmpdir(), 'csv-sync-')), await freePorts(3));
+  static async start(
+    binaries: string,
+    signal?: AbortSignal,
+    apiServerFlags: Flags = {},
+  ): Promise<ControlPlane> {
+    const dir = await mkdtemp(join(tmpdir(), 'csv-sync-'));
+    const plane = new ControlPlane(binaries, dir, await freePorts(3), apiServerFlags);
     try {
       const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
       await writeFile(join(plane.dir, 'sa.key'), privateKey.export({ type: 'sec1', format: 'pem' }));
@@ -107,10 +115,11 @@ export class ControlPlane {
       'service-cluster-ip-range': '10.96.0.0/24',
       // An Endpoints object may not hold a loopback address.
       'endpoint-reconciler-type': 'none',
+      ...this.apiServerFlags,
     });
   }
 
-  #spawn(name: string, flags: Record<string, string | number>): Child {
+  #spawn(name: string, flags: Flags): Child {
     const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
     // An empty environment, since etcd reads its options from there too.
     return new Child(join(this.binaries, name), args, { env: {} });

@@ -33,8 +33,8 @@ export class TestCluster {
   realUids = new Set();
   protectedNamespaces = [];
 
-  async open(crds) {
-    this.plane = await ControlPlane.start(process.env.KUBEBUILDER_ASSETS);
+  async open(crds, apiServerFlags) {
+    this.plane = await ControlPlane.start(process.env.KUBEBUILDER_ASSETS, undefined, apiServerFlags);
     this.admin = new Admin(this.plane.kubeconfig, { manager: 'tester' });
     await installCrds(this.admin, crds);
   }
