@@ -1,4 +1,4 @@
-import { inParallel } from '../src/kube/parallel.ts';
+import pMap from 'p-map';
 import { NAMESPACES } from '../src/kube/resource.ts';
 import { keyOf } from '../src/olm/names.ts';
 import { nextWrite, type Write } from '../src/olm/next-write.ts';
@@ -24,12 +24,16 @@ export async function bareLoop(kubeconfig: string, home: string): Promise<void> 
     const refs: NamespacedName[] = namespaces.flatMap((namespace) =>
       [...names].map((name) => ({ namespace, name })),
     );
-    await inParallel(refs, async (ref) => {
-      const next = (): Write | undefined => nextWrite(wanted.get(ref.name), written.get(keyOf(ref)));
-      for (let write = next(); write; write = next()) {
-        written.set(keyOf(ref), assume(ref, write, await writer.perform(ref, write)));
-      }
-    });
+    await pMap(
+      refs,
+      async (ref) => {
+        const next = (): Write | undefined => nextWrite(wanted.get(ref.name), written.get(keyOf(ref)));
+        for (let write = next(); write; write = next()) {
+          written.set(keyOf(ref), assume(ref, write, await writer.perform(ref, write)));
+        }
+      },
+      { concurrency: 6 },
+    );
   };
   process.on('SIGUSR2', () => void pass());
   // Nothing else keeps an idle process alive.

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { inParallel } from '../src/kube/parallel.ts';
+import pMap from 'p-map';
 import { NAMESPACES } from '../src/kube/resource.ts';
 import { CSVS, GROUPS, OLM_CONFIG_NAME, OLM_CONFIGS, OPERATOR_NAMESPACE } from '../src/olm/names.ts';
 import type { NamespacedName } from '../src/olm/types.ts';
@@ -48,7 +48,7 @@ export class Workload {
     this.targets.push(...existing.map(({ metadata }) => metadata.name));
     await this.#createNamespace(this.home);
     const names = Array.from({ length: Math.max(0, namespaces - existing.length) }, () => this.nextTarget());
-    await inParallel(names, (name) => this.#createNamespace(name));
+    await pMap(names, (name) => this.#createNamespace(name), { concurrency: 6 });
     await admin.create(GROUPS, { metadata: { name: GROUP_NAME, namespace: this.home }, spec: {} });
   }
 
@@ -86,11 +86,13 @@ export class Workload {
           },
           { metadataOnly: true },
         );
-        await inParallel(ours, (ref) => admin.remove(CSVS, ref));
+        await pMap(ours, (ref) => admin.remove(CSVS, ref), { concurrency: 6 });
         await admin.remove(GROUPS, { namespace: this.home, name: GROUP_NAME });
         await admin.remove(OLM_CONFIGS, { namespace: '', name: OLM_CONFIG_NAME });
       }
-      await inParallel(this.#made.namespaces, (name) => admin.remove(NAMESPACES, { namespace: '', name }));
+      await pMap(this.#made.namespaces, (name) => admin.remove(NAMESPACES, { namespace: '', name }), {
+        concurrency: 6,
+      });
       for (const { metadata } of this.#made.crds) {
         const ref = { namespace: '', name: metadata.name };
         await admin.remove(CRDS, ref);

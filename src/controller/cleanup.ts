@@ -1,6 +1,6 @@
+import pMap from 'p-map';
 import type { Client } from '../kube/client/client.ts';
 import { hasCode } from '../kube/errors.ts';
-import { inParallel } from '../kube/parallel.ts';
 import { ApiSource, type OnItem } from '../kube/informer/source.ts';
 import { COPIED_FROM, CSVS, TAKEOVER_SOURCE } from '../olm/names.ts';
 import { nextWrite } from '../olm/next-write.ts';
@@ -32,16 +32,20 @@ export async function removeCopies(
 ): Promise<unknown> {
   const writer = new Writer(client, { signal });
   let failure: unknown;
-  await inParallel(copies, async (copy) => {
-    const write = nextWrite(undefined, copy);
-    if (!write) return;
-    try {
-      await writer.perform(copy, write);
-      onRemoved(copy);
-    } catch (error) {
-      signal.throwIfAborted();
-      if (!hasCode(error, 404, 409)) failure = error;
-    }
-  });
+  await pMap(
+    copies,
+    async (copy) => {
+      const write = nextWrite(undefined, copy);
+      if (!write) return;
+      try {
+        await writer.perform(copy, write);
+        onRemoved(copy);
+      } catch (error) {
+        signal.throwIfAborted();
+        if (!hasCode(error, 404, 409)) failure = error;
+      }
+    },
+    { concurrency: 6 },
+  );
   return failure;
 }

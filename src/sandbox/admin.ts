@@ -1,7 +1,7 @@
+import pMap from 'p-map';
 import { Client, jsonBody } from '../kube/client/client.ts';
 import { hasCode } from '../kube/errors.ts';
 import { loadConnection } from '../kube/client/kubeconfig.ts';
-import { inParallel } from '../kube/parallel.ts';
 import { countWrites, readServerCounters } from '../kube/request-counts.ts';
 import { NAMESPACES, pathOf, type Resource } from '../kube/resource.ts';
 import { ApiSource, asObject, type SourceOptions } from '../kube/informer/source.ts';
@@ -109,7 +109,7 @@ export class Admin {
   }
 
   async createNamespaces(names: readonly string[], labels?: StringMap): Promise<void> {
-    await inParallel(names, (name) => this.create(NAMESPACES, { metadata: { name, labels } }));
+    await pMap(names, (name) => this.create(NAMESPACES, { metadata: { name, labels } }), { concurrency: 6 });
   }
 
   /** Does the namespace controller's part for the kinds that we use, since none runs here. */

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
+import pMap from 'p-map';
 import { afterAll, afterEach, beforeAll, expect } from 'vitest';
-import { inParallel } from '../../src/kube/parallel.ts';
 import { countRequests, readServerCounters } from '../../src/kube/request-counts.ts';
 import { EVENTS, NAMESPACES } from '../../src/kube/resource.ts';
 import { CSVS, GROUPS, OLM_CONFIGS } from '../../src/olm/names.ts';
@@ -51,15 +51,23 @@ export class TestCluster {
       await controller.stop();
       if (failed) console.error(controller.output.slice(-6000));
     }
-    await inParallel(await admin.list(CSVS, { metadataOnly: true }), async ({ metadata }) => {
-      if (metadata.finalizers) await admin.patch(CSVS, metadata, { metadata: { finalizers: null } });
-      await admin.remove(CSVS, metadata);
-    });
-    await inParallel(await admin.list(NAMESPACES), async ({ metadata: { name } }) => {
-      if ([...BUILT_IN, ...keep].includes(name)) return;
-      await admin.send('DELETE', `/api/v1/namespaces/${name}/events`);
-      await admin.purgeNamespace(name);
-    });
+    await pMap(
+      await admin.list(CSVS, { metadataOnly: true }),
+      async ({ metadata }) => {
+        if (metadata.finalizers) await admin.patch(CSVS, metadata, { metadata: { finalizers: null } });
+        await admin.remove(CSVS, metadata);
+      },
+      { concurrency: 6 },
+    );
+    await pMap(
+      await admin.list(NAMESPACES),
+      async ({ metadata: { name } }) => {
+        if ([...BUILT_IN, ...keep].includes(name)) return;
+        await admin.send('DELETE', `/api/v1/namespaces/${name}/events`);
+        await admin.purgeNamespace(name);
+      },
+      { concurrency: 6 },
+    );
     await admin.remove(OLM_CONFIGS, { namespace: '', name: 'cluster' });
     this.protectedNamespaces = [];
   }
@@ -108,7 +116,7 @@ export class TestCluster {
   async scene({ csvs = [DEMO], spec = { targetNamespaces: ['a', 'b'] }, namespaces = ['a', 'b'] } = {}) {
     await this.admin.createNamespaces(['ops', ...namespaces]);
     await this.group('ops', spec);
-    await inParallel(csvs, (csv) => this.install('ops', csv));
+    await pMap(csvs, (csv) => this.install('ops', csv), { concurrency: 6 });
   }
 
   get(namespace, name) {

@@ -1,5 +1,5 @@
+import pMap from 'p-map';
 import { expect, test } from 'vitest';
-import { inParallel } from '../../src/kube/parallel.ts';
 import { NAMESPACES } from '../../src/kube/resource.ts';
 import { CSVS, GROUPS } from '../../src/olm/names.ts';
 import { until } from '../../src/sandbox/until.ts';
@@ -11,12 +11,13 @@ import { CSV, failure, FaultProxy, isList, isWatch, isWrite } from './proxy.js';
 export function copyingCases(t, csvs) {
   const n = csvs.length;
   const names = csvs.map(({ metadata }) => metadata.name);
-  const each = (work) => inParallel(names, work);
+  const each = (work) => pMap(names, work, { concurrency: 6 });
   const patch = (namespace, change) => each((name) => t.admin.patch(CSVS, at(namespace, name), change));
   const patchStatus = (namespace, change) =>
     each((name) => t.admin.patchStatus(CSVS, at(namespace, name), change));
   const remove = (namespace) => each((name) => t.admin.remove(CSVS, at(namespace, name)));
-  const install = (namespace, options) => inParallel(csvs, (csv) => t.install(namespace, csv, options));
+  const install = (namespace, options) =>
+    pMap(csvs, (csv) => t.install(namespace, csv, options), { concurrency: 6 });
   const retarget = (spec) => t.admin.patch(GROUPS, at('ops', 'group'), { spec });
   const holding = async () =>
     [...new Set(Object.keys(await t.metadata('uid')).map((key) => key.split('/')[0]))].sort();
@@ -223,7 +224,7 @@ export function copyingCases(t, csvs) {
       metadata: { ...metadata, name: `${metadata.name}-2` },
       spec: { ...spec, replaces: metadata.name },
     }));
-    await t.expectWrites(2 * n, () => inParallel(next, (csv) => t.install('ops', csv)));
+    await t.expectWrites(2 * n, () => pMap(next, (csv) => t.install('ops', csv), { concurrency: 6 }));
     await t.expectWrites(n, () => patchStatus('ops', { phase: 'Replacing', reason: 'BeingReplaced' }));
     await t.expectWrites(n, () => remove('ops'));
     expect(Object.keys(await t.metadata('uid')).every((key) => key.endsWith('-2'))).toBe(true);
