@@ -7,6 +7,7 @@ labels:
     includeSelectors: true
 resources:
   - namespace.yaml
+  - crd.yaml
   - rbac.yaml
   - deployment.yaml
   - disruption-budget.yaml

@@ -23,6 +23,12 @@ rules:
   - apiGroups: ['']
     resources: [events]
     verbs: [create]
+  - apiGroups: [operators.csv-sync]
+    resources: [copypolicies]
+    verbs: [list, watch]
+  - apiGroups: [operators.csv-sync]
+    resources: [copypolicies/status]
+    verbs: [update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,7 +1,8 @@
 import { EVENTS, LEASES, NAMESPACES, type Resource } from '../kube/resource.ts';
 import { CSVS, GROUPS, OLM_CONFIGS } from '../olm/names.ts';
+import { COPY_POLICIES } from '../olm/policy-schema.ts';
 
-export type Need = 'read' | 'write' | 'elect';
+export type Need = 'read' | 'write' | 'elect' | 'policy';
 
 export interface Permission {
   need: Need;
@@ -12,7 +13,7 @@ export interface Permission {
   named?: boolean;
 }
 
-/** Every request that `run` makes. The manifests are tested against this table. */
+/** Every request that `run` cannot do without. The manifests are tested against this table. */
 export const PERMISSIONS: readonly Permission[] = [
   { need: 'read', resource: CSVS, verbs: ['list', 'watch'] },
   { need: 'read', resource: GROUPS, verbs: ['list', 'watch'] },
@@ -25,6 +26,12 @@ export const PERMISSIONS: readonly Permission[] = [
   // RBAC cannot limit `create` to a name.
   { need: 'elect', resource: LEASES, verbs: ['create'] },
   { need: 'elect', resource: LEASES, verbs: ['get', 'update'], named: true },
+];
+
+/** What `run` needs to follow a CopyPolicy. It runs without them, so no check demands them. */
+export const POLICY_PERMISSIONS: readonly Permission[] = [
+  { need: 'policy', resource: COPY_POLICIES, verbs: ['list', 'watch'] },
+  { need: 'policy', resource: COPY_POLICIES, subresource: 'status', verbs: ['update'] },
 ];
 
 export function resourceName({

@@ -7,7 +7,7 @@ import { CSVS } from '../../src/olm/names.ts';
 import { minimalCrds } from '../../src/sandbox/crds.ts';
 import { ControllerProcess } from '../../src/sandbox/controller-process.ts';
 import { until } from '../../src/sandbox/until.ts';
-import { PERMISSIONS, resourceName } from '../../src/inspect/permissions.ts';
+import { PERMISSIONS, POLICY_PERMISSIONS, resourceName } from '../../src/inspect/permissions.ts';
 import { BUNDLE, cli, IMAGE_NODE, ROOT, scratchDir } from '../support/cli.js';
 import { at, loud, TestCluster } from '../support/cluster.js';
 
@@ -129,7 +129,7 @@ test('the roles grant exactly the table of permissions', () => {
         `${kind} ${apiGroups} ${resources} ${verbs} ${resourceNames ?? ''}`,
     ),
   );
-  const needed = PERMISSIONS.flatMap((permission) => {
+  const needed = [...PERMISSIONS, ...POLICY_PERMISSIONS].flatMap((permission) => {
     const { need, resource, verbs, named } = permission;
     return verbs.map(
       (verb) =>
@@ -166,8 +166,10 @@ test('check names any one permission that is removed, with a rule that puts it r
   const { env } = await podEnvironment();
   const check = () => cli(['check', '--leader-elect'], { env, node: IMAGE_NODE });
   for (const kind of Object.keys(ROLE_PATHS)) {
-    for (const missing of grantsOf(kind)) {
-      const others = grantsOf(kind).filter((grant) => JSON.stringify(grant) !== JSON.stringify(missing));
+    // Without the rights to a CopyPolicy, which check must not ask for.
+    const required = grantsOf(kind).filter(({ resources }) => !resources[0].startsWith('copypolicies'));
+    for (const missing of required) {
+      const others = required.filter((grant) => JSON.stringify(grant) !== JSON.stringify(missing));
       await setRules(kind, others);
       const start = `missing permission: ${missing.verbs} ${missing.resources};`;
       const { code, stdout } = await until(start, async () => {
