@@ -29,6 +29,12 @@ export class ConnectionError extends Error {}
 
 export class TimeoutError extends ConnectionError {}
 
+/** The connection broke after it was made. */
+export class ResetError extends ConnectionError {}
+
+/** Nothing was sent, for want of a credential that may be there later. */
+export class CredentialError extends ConnectionError {}
+
 /** The server sent something that cannot be read, so whatever it said there is lost. */
 export class MalformedError extends Error {}
 
@@ -43,4 +49,13 @@ export function messageOf(error: unknown): string {
   // Node reports a host with several addresses as an AggregateError with no message.
   if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join('; ');
   return error instanceof Error ? error.message : String(error);
+}
+
+/** The `code` of one of Node's errors, such as ECONNRESET. */
+export function systemCode(error: unknown): string {
+  return isRecord(error) && typeof error.code === 'string' ? error.code : '';
+}
+
+export function outOfFiles(error: unknown): boolean {
+  return /^E[MN]FILE$/.test(systemCode(error));
 }

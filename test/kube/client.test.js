@@ -1,95 +1,14 @@
 import { once } from 'node:events';
 import { createServer as createHttpServer } from 'node:http';
-import net, { createServer } from 'node:net';
-import fc from 'fast-check';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { createServer } from 'node:net';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { Client } from '../../src/kube/client/client.ts';
-import { dialer } from '../../src/kube/client/dial.ts';
 import { ConfigError, ConnectionError, TimeoutError } from '../../src/kube/errors.ts';
-import { Pool } from '../../src/kube/client/pool.ts';
-import { FramingError, ReplyReader } from '../../src/kube/client/reply-reader.ts';
-import { until } from '../../src/sandbox/until.ts';
 import { listen } from '../support/cli.js';
 
-const RUNS = { seed: 11, numRuns: 300 };
 const OK = 'HTTP/1.1 200 OK\r\n';
 const sized = (body, fields = '') => `${OK}${fields}Content-Length: ${body.length}\r\n\r\n${body}`;
 const closed = (socket) => socket.closed || once(socket, 'close');
-
-describe('the reply reader', () => {
-  function read(wire, sizes = [Infinity]) {
-    const seen = { heads: [], body: '', whole: false };
-    const reader = new ReplyReader({
-      onHead: (...head) => seen.heads.push(head),
-      onBody: (bytes) => (seen.body += bytes.toString('latin1')),
-    });
-    const bytes = Buffer.from(wire, 'latin1');
-    for (let at = 0, turn = 0; at < bytes.length; turn++)
-      seen.whole = reader.push(bytes.subarray(at, (at += sizes[turn % sizes.length])));
-    return { ...seen, reusable: reader.reusable };
-  }
-
-  const piece = fc.string({ unit: fc.constantFrom(...'\r\n0a;\xff', '\r\n\r\n', OK), minLength: 1 });
-  const reply = fc
-    .record({
-      pieces: fc.array(piece),
-      chunked: fc.boolean(),
-      interim: fc.constantFrom('', 'HTTP/1.1 103 Early Hints\r\nContent-Length: 9\r\n\r\n'),
-      padding: fc.nat(1200),
-      extension: fc.constantFrom('', ' ;a=b'),
-      trailer: fc.constantFrom('', 'Checksum: 1\r\n'),
-    })
-    .map(({ pieces, chunked, interim, padding, extension, trailer }) => {
-      const body = pieces.join('');
-      const fields = `Warning: content-length: 1 ${'w'.repeat(padding)}\r\nRETRY-AFTER:  3 \r\n`;
-      const chunks = pieces.map((each) => `${each.length.toString(16)}${extension}\r\n${each}\r\n`).join('');
-      const inChunks = `${OK}${fields}Transfer-Encoding: Chunked\r\n\r\n${chunks}0\r\n${trailer}\r\n`;
-      return { body, wire: interim + (chunked ? inChunks : sized(body, fields)) };
-    });
-  const sizes = fc.array(fc.oneof(fc.integer({ min: 1, max: 9 }), fc.integer({ min: 1, max: 2000 })), {
-    minLength: 1,
-  });
-
-  test('gives the same reply however its bytes arrive', () => {
-    fc.assert(
-      fc.property(reply, sizes, ({ body, wire }, chunks) => {
-        expect(read(wire, chunks)).toEqual({ heads: [[200, '3']], body, whole: true, reusable: true });
-      }),
-      RUNS,
-    );
-  });
-
-  test('never takes part of a reply for the whole', () => {
-    fc.assert(
-      fc.property(reply, sizes, fc.nat(), ({ wire }, chunks, cut) => {
-        expect(read(wire.slice(0, -1 - (cut % wire.length)), chunks).whole).toBe(false);
-      }),
-      RUNS,
-    );
-  });
-
-  test.each([
-    ['is not HTTP', 'SSH-2.0-OpenSSH\r\n'],
-    ['switches protocols', 'HTTP/1.1 101 Switching Protocols\r\n\r\n'],
-    ['has a negative length', `${OK}Content-Length: -5\r\n\r\n`],
-    ['has two lengths', sized('{}', 'Content-Length: 1\r\n')],
-    ['has a length and chunks', sized('{}', 'Transfer-Encoding: chunked\r\n')],
-    ['has an encoding that was not asked for', `${OK}Transfer-Encoding: gzip, chunked\r\n\r\n`],
-    ['has a chunk size that is no number', `${OK}Transfer-Encoding: chunked\r\n\r\n-1\r\n`],
-    ['has a chunk longer than it said', `${OK}Transfer-Encoding: chunked\r\n\r\n1\r\nab\r\n`],
-    ['has headers without end', `${OK}A: ${'a'.repeat(300_000)}`],
-  ])('refuses a reply that %s', (_, wire) => {
-    expect(() => read(wire)).toThrow(FramingError);
-  });
-
-  test.each([
-    ['says so', sized('{}', 'Connection: close\r\n')],
-    ['is HTTP/1.0', sized('{}').replace('1.1', '1.0')],
-    ['has bytes after it', sized('{}') + sized('[]')],
-  ])('gives up the connection after a reply that %s', (_, wire) => {
-    expect(read(wire)).toMatchObject({ body: '{}', whole: true, reusable: false });
-  });
-});
 
 describe('the client', () => {
   async function clientOf(server, { user = {}, timeoutMs = 60_000 } = {}) {
@@ -180,7 +99,8 @@ describe('the client', () => {
     const { get, sockets } = await scripted([sized('1'), sized('3')]);
     await get();
     sockets[0].write(sized('2'));
-    await closed(sockets[0]);
+    // By the end of a whole exchange elsewhere, those bytes have been read.
+    await (await clientOf(mirror())).json({ path: '/' });
     expect(await get()).toBe(3);
   });
 
@@ -213,37 +133,8 @@ describe('the client', () => {
     expect(await get()).toBe(2);
   });
 
-  test('survives a connect that fails at once, outside any promise', async () => {
-    const { client, get } = await scripted([]);
-    await client.authenticate();
-    const spy = vi
-      .spyOn(net, 'connect')
-      .mockImplementation(() => new net.Socket().destroy(new Error('EMFILE')));
-    onTestFinished(() => spy.mockRestore());
-    await expect(new Promise((resolve) => setImmediate(() => resolve(get())))).rejects.toThrow('EMFILE');
-  });
-
   test('fails the requests in flight when it is closed', async () => {
     const { client, get } = await scripted([() => client.close()]);
     await expect(get()).rejects.toThrow('the client was closed');
   });
-});
-
-test('a pool that is retired, as when certificates rotate, finishes its requests and keeps no connection', async () => {
-  const asked = [];
-  const port = await listen(createServer((socket) => socket.on('data', () => asked.push(socket))));
-  const pool = new Pool(dialer(new URL(`http://127.0.0.1:${port}`), {}));
-  const send = () =>
-    new Promise((resolve, onError) =>
-      pool.send({ pieces: ['?'], onHead() {}, onBody() {}, onEnd: () => resolve('whole'), onError }),
-    );
-  const replies = [send(), send()];
-  await until('both requests', () => asked.length === 2);
-  asked[0].write(sized('1'));
-  await Promise.race(replies);
-  pool.retire();
-  await closed(asked[0]);
-  asked[1].write(sized('2'));
-  expect(await Promise.all(replies)).toEqual(['whole', 'whole']);
-  await closed(asked[1]);
 });

@@ -133,7 +133,7 @@ test.each(Object.keys(PROXIES))(
       await check(dump(config({ ...proxy, server: t.plane.url.replace('.0.1', '.0.2') }))),
     ).toMatchObject({
       code: 2,
-      stderr: expect.stringContaining("IP: 127.0.0.2 is not in the cert's list"),
+      stderr: expect.stringContaining("not for 127.0.0.2"),
     });
   },
 );
@@ -181,7 +181,7 @@ test.each([
   [
     'broken YAML',
     () => `${dump(config())}\n  token: "${t.plane.token}\n: [`,
-    'not one valid YAML document near line',
+    'not valid YAML near line',
   ],
   [
     'a plugin that prints no credential',
@@ -190,7 +190,7 @@ test.each([
   ],
   [
     'a plugin that fails',
-    () => dump(config({}, plugin('console.error(process.env.TOKEN); process.exit(3)'))),
+    () => dump(config({}, plugin('console.log(process.env.TOKEN); process.exit(3)'))),
     'failed (3)',
   ],
   [

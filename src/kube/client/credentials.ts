@@ -1,178 +1,143 @@
-import { readFileSync } from 'node:fs';
-import type { Agent, OutgoingHttpHeaders } from 'node:http';
-import type { RequestOptions } from 'node:https';
-import { createSecureContext, type SecureContext, type SecureContextOptions } from 'node:tls';
-// The package's index also loads every generated API client, which costs about 50 MiB.
-import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { dialer } from './dial.ts';
-import { ConfigError, messageOf } from '../errors.ts';
-import { runExecPlugin, type ExecCredential } from './exec-plugin.ts';
-import type { Connection } from './kubeconfig.ts';
-import { Pool } from './pool.ts';
+import { ConfigError, CredentialError, messageOf, outOfFiles } from '../errors.ts';
 import { isRecord } from '../resource.ts';
+import { Endpoint } from './endpoint.ts';
+import { runExecPlugin, type Issued } from './exec-plugin.ts';
+import { identityOf, impersonation, oidcToken } from './identity.ts';
+import type { Connection, Fields } from './kubeconfig.ts';
+import { isLoopback, proxyFor } from './proxy.ts';
+import { trust } from './tls.ts';
 
-export interface Authenticated {
-  pool: Pool;
-  /** The credentials and any impersonation, each line with its CRLF. */
-  headerLines: string;
+export interface Route {
+  endpoint: Endpoint;
+  /** What every request carries, as names and values in turn. */
+  headers: string[];
 }
-
-type Applied = Omit<RequestOptions, 'headers'> & { agent: Agent; headers: OutgoingHttpHeaders };
 
 /** Token and certificate files are read again this often, and after a 401 or a failed connection. */
 const MAX_AGE_MS = 60_000;
 /** A server that rejects every credential must not have a plugin started for each request. */
 const MIN_AGE_MS = 1000;
+/** As in kubectl, a user with one of these has no use for a plugin. */
+const STATIC_KEYS = ['token', 'tokenFile', 'username', 'client-certificate', 'client-certificate-data'];
 
-/** What each request needs to reach the server, resolved once and shared, with one pool of connections. */
+/** What each request needs to reach the server, resolved once and shared. */
 export class Credentials {
-  #current: Promise<Authenticated> | undefined;
+  #current: Promise<Route> | undefined;
   /** What `#current` has resolved to. */
-  #resolved: Authenticated | undefined;
+  #resolved: Route | undefined;
   #resolvedAt = 0;
   #stale = false;
-  #plugin: ExecCredential | undefined;
-  #connections: { pool: Pool; tls: string } | undefined;
+  #issued: Issued | undefined;
+  #last: Route | undefined;
+  #certificates = '';
   readonly #closed = new AbortController();
 
-  constructor(private readonly connection: Connection) {}
+  constructor(
+    private readonly connection: Connection,
+    private readonly userAgent: string,
+  ) {}
 
-  get(): Promise<Authenticated> {
+  get(): Promise<Route> {
     if (!this.#current || this.#due()) {
       this.#resolved = undefined;
       this.#resolvedAt = Infinity;
       this.#stale = true;
-      this.#current = this.#resolve().finally(() => (this.#resolvedAt = performance.now()));
+      this.#current = this.#resolve()
+        .then((route) => (this.#resolved = route), classify)
+        .finally(() => (this.#resolvedAt = performance.now()));
     }
     return this.#current;
   }
 
   /** What `get` would resolve to, if that takes no wait. */
-  fresh(): Authenticated | undefined {
+  fresh(): Route | undefined {
     return this.#due() ? undefined : this.#resolved;
   }
 
-  /** The server answered 401. */
-  rejected(): void {
-    this.#plugin = undefined;
+  /** The server answered 401. A late one says nothing of the credential that has come since. */
+  rejected(route: Route): void {
+    if (route !== this.#resolved) return;
+    this.#issued = undefined;
     this.#stale = true;
   }
 
   /** A connection failed: the CA may have rotated, and the idle sockets are probably dead too. */
   disconnected(): void {
     this.#stale = true;
-    this.#connections?.pool.closeIdle();
+    this.#last?.endpoint.closeIdle();
   }
 
   close(): void {
     this.#closed.abort();
-    this.#connections?.pool.close();
+    this.#last?.endpoint.retire();
   }
 
   #due(): boolean {
-    const stale = this.#stale || (this.#plugin !== undefined && this.#plugin.expiresAt <= Date.now());
+    const stale = this.#stale || (this.#issued !== undefined && this.#issued.expiresAt <= Date.now());
     return performance.now() - this.#resolvedAt > (stale ? MIN_AGE_MS : MAX_AGE_MS);
   }
 
-  async #resolve(): Promise<Authenticated> {
-    const { server, cluster } = this.connection;
-    const user = { ...this.connection.user };
-    if (isRecord(user.exec)) {
-      if (!this.#plugin || this.#plugin.expiresAt <= Date.now()) {
-        this.#plugin = await runExecPlugin(user.exec, cluster, this.#closed.signal);
-      }
-      Object.assign(user, this.#plugin.user, { exec: undefined });
+  async #resolve(): Promise<Route> {
+    const { server, user } = this.connection;
+    const proxy = proxyFor(this.connection);
+    // Credentials never cross a network in clear text.
+    const confidential = server.protocol === 'https:' || (isLoopback(server) && !proxy);
+    if (confidential && (this.#issued?.expiresAt ?? 0) <= Date.now()) this.#issued = await this.#issue();
+    try {
+      return await this.#route(confidential ? { ...user, ...this.#issued?.user } : {}, proxy);
+    } catch (error) {
+      // As in client-go, what the files last held serves while they are half rotated or cannot be opened.
+      if (this.#last && !this.#issued) return this.#last;
+      throw error;
     }
-    const applied = await applyKubeConfig(server, cluster, user);
-    const headerLines = headerLinesOf(applied);
-    const { agent, ca, cert, key, servername, rejectUnauthorized } = applied;
-    const tls = [ca, cert, key].map(String).join('\n');
-    if (this.#connections?.tls !== tls) {
-      const options = {
-        secureContext: secureContextOf({ ca, cert, key }),
-        servername,
-        ...(rejectUnauthorized === false && { rejectUnauthorized }),
-      };
-      this.#connections?.pool.retire();
-      const proxy = cluster['proxy-url'] ? agent : undefined;
-      this.#connections = { pool: new Pool(dialer(server, options, proxy)), tls };
+  }
+
+  async #issue(): Promise<Issued | undefined> {
+    const { cluster, user, reloadUser } = this.connection;
+    if (STATIC_KEYS.some((key) => user[key]) && !user['auth-provider']) return undefined;
+    if (isRecord(user.exec)) return runExecPlugin(user.exec, cluster, this.#closed.signal);
+    if (!isRecord(user['auth-provider']) || user['auth-provider'].name !== 'oidc') return undefined;
+    return user.token
+      ? { user: { 'auth-provider': undefined }, expiresAt: Infinity }
+      : oidcToken(reloadUser?.() ?? user);
+  }
+
+  async #route(user: Fields, proxy: URL | undefined): Promise<Route> {
+    const { server, cluster } = this.connection;
+    const secure = server.protocol === 'https:';
+    const { authorization, ...material } = await identityOf(secure ? cluster : {}, user);
+    const headers = [
+      'Host',
+      server.host,
+      'User-Agent',
+      this.userAgent,
+      ...impersonation(this.connection.user),
+    ]
+      .concat(authorization ? ['Authorization', authorization] : [])
+      .map((text, at, all) => {
+        if (/\p{Cc}/u.test(text))
+          throw new Error(`the ${all[at - 1] ?? ''} header would hold a control character`);
+        // Node sends each character of a header as one byte.
+        return Buffer.from(text).toString('latin1');
+      });
+    const certificates = [material.ca, material.cert, material.key].map(String).join('\n');
+    let endpoint = this.#last?.endpoint;
+    if (!endpoint || this.#certificates !== certificates) {
+      const insecure = secure && cluster['insecure-skip-tls-verify'] === true;
+      const tls = secure || proxy?.protocol === 'https:' ? trust(material, insecure) : {};
+      endpoint = new Endpoint(this.connection, proxy, tls);
+      this.#last?.endpoint.retire();
     }
     this.#stale = false;
-    return (this.#resolved = { pool: this.#connections.pool, headerLines });
+    this.#certificates = certificates;
+    return (this.#last = { endpoint, headers });
   }
 }
 
-function headerLinesOf({ headers, auth }: Applied): string {
-  const basic = auth ? { Authorization: `Basic ${Buffer.from(auth).toString('base64')}` } : {};
-  let lines = '';
-  for (const [name, values = []] of Object.entries({ ...basic, ...headers })) {
-    for (const value of [values].flat()) {
-      if (/\p{Cc}/u.test(String(value))) throw unusable(`the ${name} header would hold a control character`);
-      lines += `${name}: ${value}\r\n`;
-    }
-  }
-  return lines;
-}
-
-function unusable(why: string): ConfigError {
-  return new ConfigError(`cannot load the cluster's certificates or credentials: ${why}`);
-}
-
-function secureContextOf(material: Pick<SecureContextOptions, 'ca' | 'cert' | 'key'>): SecureContext {
-  if (material.ca && !String(material.ca).includes('-----BEGIN')) {
-    throw unusable('the certificate authority is not a PEM certificate');
-  }
-  try {
-    return createSecureContext(material);
-  } catch (error) {
-    throw unusable(messageOf(error));
-  }
-}
-
-async function applyKubeConfig(
-  server: URL,
-  cluster: Record<string, unknown>,
-  user: Record<string, unknown>,
-): Promise<Applied> {
-  const proxy = cluster['proxy-url'];
-  if (
-    proxy &&
-    !(typeof proxy === 'string' && /^(https?|socks5h?):$/.test(URL.parse(proxy)?.protocol ?? ''))
-  ) {
-    throw new ConfigError('proxy-url in the kubeconfig is not an http, https or socks5 URL');
-  }
-  const plain = server.protocol === 'http:';
-  const headers: OutgoingHttpHeaders = {};
-  const options: RequestOptions = { headers };
-  try {
-    // KubeConfig knows neither tokenFile nor impersonated groups.
-    const token = typeof user.tokenFile === 'string' ? readFileSync(user.tokenFile, 'utf8') : user.token;
-    if (Array.isArray(user['as-groups'])) headers['Impersonate-Group'] = user['as-groups'].map(String);
-    if (typeof user['as-uid'] === 'string') headers['Impersonate-Uid'] = user['as-uid'];
-    const insecure = plain || cluster['insecure-skip-tls-verify'];
-    const config = new KubeConfig();
-    config.loadFromString(
-      JSON.stringify({
-        'current-context': 'it',
-        contexts: [{ name: 'it', context: { cluster: 'it', user: 'it' } }],
-        clusters: [
-          {
-            name: 'it',
-            cluster: { ...cluster, server: server.origin, 'insecure-skip-tls-verify': insecure },
-          },
-        ],
-        users: [{ name: 'it', user: { ...user, token: typeof token === 'string' ? token.trim() : token } }],
-      }),
-    );
-    await config.applyToHTTPSOptions(options);
-  } catch (cause) {
-    // An auth provider's output, quoted by a JSON error, would hold the credential.
-    throw unusable(cause instanceof SyntaxError ? 'the auth provider did not print JSON' : messageOf(cause));
-  }
-  if (plain && !/^(localhost|127(\.\d+){3}|\[::1\])$/.test(server.hostname)) {
-    // Credentials never cross a network in clear text.
-    delete headers.Authorization;
-    delete options.auth;
-  }
-  return options as Applied;
+function classify(cause: unknown): never {
+  if (cause instanceof ConfigError || cause instanceof CredentialError) throw cause;
+  // An auth provider's output, quoted by a JSON error, would hold the credential.
+  const why = cause instanceof SyntaxError ? 'the auth provider did not print JSON' : messageOf(cause);
+  const Failure = outOfFiles(cause) ? CredentialError : ConfigError;
+  throw new Failure(`cannot load the cluster's certificates or credentials: ${why}`);
 }

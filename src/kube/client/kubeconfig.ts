@@ -2,7 +2,9 @@ import { existsSync, readFileSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
-import { CORE_SCHEMA, load, types, YAMLException, type Type } from 'js-yaml';
+import { isDeepStrictEqual } from 'node:util';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { CORE_SCHEMA, loadAll, Type, types, YAMLException } from 'js-yaml';
 import { ConfigError, messageOf } from '../errors.ts';
 import { isRecord } from '../resource.ts';
 
@@ -10,7 +12,7 @@ declare module 'js-yaml' {
   export const types: { merge: Type };
 }
 
-type Fields = Record<string, unknown>;
+export type Fields = Record<string, unknown>;
 
 /** One context of a kubeconfig, under the file's own key names, with every path made absolute. */
 export interface Connection {
@@ -18,19 +20,46 @@ export interface Connection {
   cluster: Fields;
   user: Fields;
   namespace: string | undefined;
+  /** Reads the user from the files again. */
+  reloadUser?: () => Fields;
 }
 
 export interface ConnectionOptions {
   kubeconfig?: string | undefined;
   context?: string | undefined;
   serviceAccountDir?: string | undefined;
+  as?: string | undefined;
+  asGroup?: string[] | undefined;
 }
 
 export const SERVICE_ACCOUNT_DIR = '/var/run/secrets/kubernetes.io/serviceaccount';
 const PATH_KEYS = ['certificate-authority', 'client-certificate', 'client-key', 'tokenFile'];
 
-/** Looks at `--kubeconfig`, then `KUBECONFIG`, the pod's service account and `~/.kube/config`. */
+/** kubectl reads YAML 1.1, which has merge keys and more ways to spell a boolean. */
+const SCHEMA = CORE_SCHEMA.extend({
+  implicit: [
+    types.merge,
+    new Type('!switch', {
+      kind: 'scalar',
+      resolve: (text: string) => /^([yYnN]|[yY]es|YES|[nN]o|NO|[oO]n|ON|[oO]ff|OFF)$/.test(text),
+      construct: (text: string) => /^(y|on)/i.test(text),
+    }),
+  ],
+});
+
 export function loadConnection(options: ConnectionOptions, env: NodeJS.ProcessEnv = process.env): Connection {
+  const connection = locate(options, env);
+  const { user } = connection;
+  if (options.as) user.as = options.as;
+  if (options.asGroup?.length) user['as-groups'] = options.asGroup;
+  if (!user.as && (user['as-groups'] ?? user['as-uid'] ?? user['as-user-extra'])) {
+    throw new ConfigError('a group, UID or extra can be impersonated only with a user: pass --as');
+  }
+  return connection;
+}
+
+/** Looks at `--kubeconfig`, then `KUBECONFIG`, the pod's service account and `~/.kube/config`. */
+function locate(options: ConnectionOptions, env: NodeJS.ProcessEnv): Connection {
   if (options.kubeconfig) return fromFiles([options.kubeconfig], options.context);
   if (env.KUBECONFIG) {
     const files = env.KUBECONFIG.split(delimiter).filter((file) => existsSync(file));
@@ -52,7 +81,8 @@ function inCluster(host: string, port: string, dir: string): Connection {
   const namespaceFile = join(dir, 'namespace');
   return {
     server: serverUrl(`https://${isIPv6(host) ? `[${host}]` : host}:${port}`, 'KUBERNETES_SERVICE_HOST'),
-    cluster: { 'certificate-authority': join(dir, 'ca.crt') },
+    // Inside a cluster, bandwidth is cheaper than the server's CPU.
+    cluster: { 'certificate-authority': join(dir, 'ca.crt'), 'disable-compression': true },
     user: { tokenFile: join(dir, 'token') },
     namespace: existsSync(namespaceFile) ? readFileSync(namespaceFile, 'utf8').trim() : undefined,
   };
@@ -65,10 +95,13 @@ function fromFiles(paths: string[], wanted: string | undefined): Connection {
   const find = (kind: string, name: string): Fields => {
     for (const { dir, content } of files) {
       const entries: unknown = content[`${kind}s`];
-      const entry = (Array.isArray(entries) ? entries : [])
+      const [entry, ...others] = (Array.isArray(entries) ? entries : [])
         .filter(isRecord)
-        .find((e) => nameOf(e.name) === name);
-      if (entry) return withAbsolutePaths(isRecord(entry[kind]) ? entry[kind] : {}, dir);
+        .filter((e) => nameOf(e.name) === name);
+      if (others.some((other) => !isDeepStrictEqual(other, entry))) {
+        throw new ConfigError(`${where} has two different ${kind}s named "${name}": remove one`);
+      }
+      if (entry) return normalised(isRecord(entry[kind]) ? entry[kind] : {}, dir);
     }
     throw new ConfigError(`${where} has no ${kind} named "${name}"`);
   };
@@ -79,7 +112,8 @@ function fromFiles(paths: string[], wanted: string | undefined): Connection {
   const cluster = find('cluster', nameOf(context.cluster));
   const user = nameOf(context.user) ? find('user', nameOf(context.user)) : {};
   const server = serverUrl(cluster.server, `the server of cluster "${nameOf(context.cluster)}" in ${where}`);
-  return { server, cluster, user, namespace: nameOf(context.namespace) || undefined };
+  const reloadUser = (): Fields => fromFiles(paths, contextName).user;
+  return { server, cluster, user, namespace: nameOf(context.namespace) || undefined, reloadUser };
 }
 
 function nameOf(value: unknown): string {
@@ -89,18 +123,14 @@ function nameOf(value: unknown): string {
 function parseFile(path: string): Fields {
   let content: unknown;
   try {
-    const bytes = readFileSync(path);
-    // Redirecting output in Windows PowerShell writes UTF-16.
-    const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
-    const schema = CORE_SCHEMA.extend({ implicit: [types.merge] });
-    content = load(new TextDecoder(encoding).decode(bytes), { schema }) ?? {};
+    // As in kubectl, the last of a repeated key counts, and only the first document.
+    content = loadAll(legacyHookDecode(readFileSync(path)), null, { schema: SCHEMA, json: true })[0] ?? {};
   } catch (error) {
     // The parser's message quotes the file, credentials included, so only the position is kept.
     const line =
       error instanceof YAMLException ? (error.mark as { line: number } | undefined)?.line : undefined;
     const position = line === undefined ? '' : ` near line ${line + 1}`;
-    const cause =
-      error instanceof YAMLException ? `it is not one valid YAML document${position}` : messageOf(error);
+    const cause = error instanceof YAMLException ? `it is not valid YAML${position}` : messageOf(error);
     throw new ConfigError(`cannot read kubeconfig ${path}: ${cause}`);
   }
   if (!isRecord(content))
@@ -108,8 +138,11 @@ function parseFile(path: string): Fields {
   return content;
 }
 
-function withAbsolutePaths(fields: Fields, dir: string): Fields {
-  const result = { ...fields };
+function normalised(fields: Fields, dir: string): Fields {
+  // To Go, an empty value is an absent one.
+  const given = (value: unknown): boolean =>
+    value !== null && (typeof value === 'object' ? Object.keys(value).length > 0 : value !== '');
+  const result = Object.fromEntries(Object.entries(fields).filter(([, value]) => given(value)));
   for (const key of PATH_KEYS) {
     const path = fields[key];
     if (typeof path === 'string' && path) result[key] = resolve(dir, path);

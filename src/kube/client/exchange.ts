@@ -1,0 +1,159 @@
+import type { ClientRequest, IncomingMessage } from 'node:http';
+import { createGunzip, type Gunzip } from 'node:zlib';
+import { formatDuration } from '../duration.ts';
+import {
+  ApiError,
+  ConnectionError,
+  MalformedError,
+  messageOf,
+  ResetError,
+  systemCode,
+  TimeoutError,
+} from '../errors.ts';
+import { Gathered, parseJson } from '../json-scan.ts';
+import type { Route } from './credentials.ts';
+
+export interface Request {
+  method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  path: string;
+  query?: Record<string, string>;
+  /** JSON, in pieces so that a large one can be shared between requests. */
+  body?: readonly (string | Buffer)[];
+  contentType?: string;
+  accept?: string;
+  signal?: AbortSignal | undefined;
+  /** Skips the rate limit. */
+  unthrottled?: boolean;
+  /** Runs after every wait, just before the request is sent; throws to call it off. */
+  beforeSend?: () => void;
+}
+
+export interface Receiver {
+  /** The bytes are valid only during the call. */
+  onChunk: (chunk: Buffer) => void;
+  onOpen?: () => void;
+  /** Once the reply has begun it may take any time, but never be silent for longer than this. */
+  silenceMs?: number;
+}
+
+export interface Observer {
+  onResponse?: (method: string, code: string, host: string) => void;
+  /** Called with the text of each Warning header. */
+  onWarning?: (text: string) => void;
+}
+
+/** The server closed an idle connection just as we used it again. */
+export class StaleSocketError extends ResetError {}
+
+const MAX_FAILURE_BYTES = 1024 * 1024;
+const WARNING = /(?:^|, ?)299 \S+ "((?:[^"\\]|\\.)+)"/g;
+
+/** One request and its reply. While it lasts, `inFlight` holds a function that fails it. */
+export function exchange(
+  route: Route,
+  request: Request,
+  receiver: Receiver,
+  options: Observer & { timeoutMs: number },
+  inFlight: Set<(error: Error) => void>,
+): Promise<void> {
+  const { method = 'GET', signal } = request;
+  const { host } = route.endpoint;
+  return new Promise((resolve, reject) => {
+    const outgoing = send(route, request);
+    let answered = false;
+    let inflater: Gunzip | undefined;
+    const finish = (error?: Error): void => {
+      if (!inFlight.delete(finish)) return;
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', abort);
+      inflater?.destroy();
+      // Does nothing once the agent has the socket back. After an early refusal it never would.
+      outgoing.destroy();
+      if (!answered) options.onResponse?.(method, '<error>', host);
+      if (error) reject(error);
+      else resolve();
+    };
+    const abort = (): void => finish(signal?.reason as Error);
+    const expireIn = (ms: number): NodeJS.Timeout =>
+      setTimeout(() => finish(new TimeoutError(`no answer from ${host} for ${formatDuration(ms)}`)), ms);
+    const broken = (cause: Error): void => {
+      const reset = outgoing.reusedSocket && !answered ? StaleSocketError : ResetError;
+      const Failure = /^(ECONNRESET|EPIPE)$/.test(systemCode(cause)) ? reset : ConnectionError;
+      finish(
+        new Failure(`connection to ${route.endpoint.description}: ${messageOf(cause).trim()}`, { cause }),
+      );
+    };
+    let timer = expireIn(options.timeoutMs);
+    inFlight.add(finish);
+    signal?.addEventListener('abort', abort);
+
+    const receive = (reply: IncomingMessage): void => {
+      if (!inFlight.has(finish)) return;
+      answered = true;
+      const { statusCode: code = 0, headers } = reply.on('error', broken);
+      const failure = code >= 200 && code < 300 ? undefined : new Gathered(MAX_FAILURE_BYTES);
+      const refusal = (body: Gathered): Error => new ApiError(code, statusIn(body), headers['retry-after']);
+      options.onResponse?.(method, String(code), host);
+      for (const [, text = ''] of headers.warning?.matchAll(WARNING) ?? []) {
+        options.onWarning?.(Buffer.from(text.replace(/\\(.)/g, '$1'), 'latin1').toString());
+      }
+      if (headers['content-encoding'] === 'gzip') {
+        inflater = reply.pipe(createGunzip()).on('error', (cause) => {
+          finish(failure ? refusal(failure) : new MalformedError(`${host} sent broken gzip`, { cause }));
+        });
+      }
+      (inflater ?? reply)
+        .on('end', () => process.nextTick(finish, failure && refusal(failure)))
+        .on('data', (bytes: Buffer) => {
+          if (!inFlight.has(finish)) return;
+          try {
+            if (failure) return failure.add(bytes);
+            if (receiver.silenceMs) timer.refresh();
+            receiver.onChunk(bytes);
+          } catch (error) {
+            finish(failure ? refusal(failure) : (error as Error));
+          }
+        });
+      if (failure) return;
+      if (receiver.silenceMs) {
+        clearTimeout(timer);
+        timer = expireIn(receiver.silenceMs);
+      }
+      receiver.onOpen?.();
+    };
+    outgoing.on('error', broken).on('response', (reply) => {
+      try {
+        receive(reply);
+      } catch (error) {
+        finish(error as Error);
+      }
+    });
+  });
+}
+
+function send({ endpoint, headers: common }: Route, request: Request): ClientRequest {
+  const { method = 'GET', path, query, body = [], accept = 'application/json' } = request;
+  if (!/^\/[!-~]*$/.test(path)) throw new Error(`${JSON.stringify(path)} is not an encoded path`);
+  const headers = [...common, 'Accept', accept];
+  if (method !== 'GET') {
+    const length = body.reduce((sum, piece) => sum + Buffer.byteLength(piece), 0);
+    headers.push('Content-Type', request.contentType ?? 'application/json', 'Content-Length', String(length));
+  } else if (endpoint.compress) {
+    headers.push('Accept-Encoding', 'gzip');
+  }
+  const search = query ? `?${new URLSearchParams(query).toString()}` : '';
+  const outgoing = endpoint.request(method, path + search, headers);
+  // Node would encode the headers as it does the first piece of the body.
+  if (body.length > 0) outgoing.write('', 'latin1');
+  for (const piece of body) outgoing.write(piece);
+  return outgoing.end();
+}
+
+function statusIn(body: Gathered): unknown {
+  try {
+    return parseJson(body.take());
+  } catch {
+    // Not a Status: the code alone describes the failure.
+    return undefined;
+  }
+}
