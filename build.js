@@ -1,6 +1,6 @@
 // Bundles the command, installing dependencies first so that a fresh clone needs no other step.
 import { execFileSync } from 'node:child_process';
-import { chmodSync, renameSync, statSync } from 'node:fs';
+import { chmodSync, readFileSync, renameSync, statSync } from 'node:fs';
 
 process.chdir(import.meta.dirname);
 
@@ -23,18 +23,27 @@ if (mustInstall) {
 
 const { build } = await import('esbuild');
 
-/** KubeConfig imports these for methods that we never call. They are 40% of the bundle, all run at start-up. */
+/** KubeConfig imports these for methods that we never call. They are half of the bundle, all run at start-up. */
 const withoutApiClients = {
   name: 'without-api-clients',
   setup(bundler) {
-    bundler.onResolve({ filter: /^(node-fetch|\.\/gen\/index\.js)$/ }, ({ importer, path }) =>
-      /client-node.dist.config\.js$/.test(importer) ? { path, namespace: 'unused' } : undefined,
+    bundler.onResolve({ filter: /^(node-fetch|openid-client|\.\/gen\/index\.js)$/ }, ({ importer, path }) =>
+      /client-node.dist.(config|oidc_auth)\.js$/.test(importer) ? { path, namespace: 'unused' } : undefined,
     );
     bundler.onLoad({ filter: /./, namespace: 'unused' }, () => ({
-      contents: 'export let Headers, createConfiguration, ServerConfiguration;',
+      contents: 'export let Headers, createConfiguration, ServerConfiguration, discovery, refreshTokenGrant;',
     }));
   },
 };
+
+/**
+ * To a shell this starts Node with our flags, and to Node it is a comment. `env -S` would do, but BusyBox lacks it.
+ * Nearly all that we allocate dies at once, yet V8 lets its young generation take 32 MiB, and where memory is
+ * plentiful it lets the heap reach four times what is live.
+ */
+const launcher = `#!/usr/bin/env sh
+':' //; exec node ${JSON.parse(readFileSync('package.json', 'utf8')).config.nodeFlags} -- "$0" "$@"
+;`;
 
 async function bundle(entry, outfile) {
   // Written aside and renamed, so that a process starting meanwhile never reads half a file.
@@ -52,7 +61,7 @@ async function bundle(entry, outfile) {
     minifySyntax: true,
     lineLimit: 200,
     banner: {
-      js: `#!/usr/bin/env node
+      js: `${launcher}
 import { createRequire as createBundleRequire } from 'node:module';
 const require = createBundleRequire(import.meta.url);`,
     },

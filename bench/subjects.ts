@@ -1,7 +1,7 @@
 import { basename, dirname, join } from 'node:path';
 import { plainPolicy, type Policy } from '../src/olm/policy.ts';
 import { Child } from '../src/sandbox/child.ts';
-import { isolatedEnv } from '../src/sandbox/controller-process.ts';
+import { isolatedEnv, NODE_FLAGS } from '../src/sandbox/controller-process.ts';
 import { until } from '../src/sandbox/until.ts';
 import { OlmProcess } from './olm-process.ts';
 
@@ -23,7 +23,7 @@ export interface Subject {
 }
 
 function nodeProcess(args: string[], readyLine: string): Omit<Running, 'child'> & { child(): Child } {
-  const child = new Child(process.execPath, args, { env: isolatedEnv() });
+  const child = new Child(process.execPath, [...NODE_FLAGS, ...args], { env: isolatedEnv() });
   const guard = (): void => child.assertRunning();
   return {
     child: () => child,

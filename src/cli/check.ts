@@ -2,18 +2,20 @@ import type { Command } from 'commander';
 import { preflight } from '../inspect/preflight.ts';
 import { connectionOptions, oneShot, timeoutOption, type ConnectionFlags } from './connect.ts';
 import { electionOptions, leaseFrom, type ElectionFlags } from './election-flags.ts';
-import { command, toggle } from './flags.ts';
+import { command, oneOf, toggle, valued } from './flags.ts';
 import { print } from './terminal.ts';
 
 interface CheckFlags extends ConnectionFlags, ElectionFlags {
   timeout: number;
   dryRun?: boolean;
+  output: 'text' | 'json';
 }
 
 export function checkCommand(): Command {
   return command(
     'check',
     'review the connection, the CRDs and every permission that run needs',
+    valued('-o, --output <format>', 'text or json', oneOf(['text', 'json']), 'text'),
     timeoutOption('30s'),
     toggle('dry-run', 'check only what run --dry-run needs'),
     connectionOptions(),
@@ -24,11 +26,17 @@ export function checkCommand(): Command {
       const leaderElect = flags.leaderElect ?? flags.leaderElectionNamespace !== undefined;
       const lease = flags.dryRun ? undefined : leaseFrom({ ...flags, leaderElect }, connection);
       const problems = await preflight(client, { write: !flags.dryRun, lease }, signal);
-      print(...problems);
-      if (problems.length > 0) return 1;
-      print(`ok: ${client.server.origin} serves the CRDs and grants every permission needed`);
-      if (!lease && !flags.dryRun) print('the Lease was not checked; add --leader-elect to include it');
-      return 0;
+      const [ok, server] = [problems.length === 0, client.server.origin];
+      if (flags.output === 'json') {
+        const report = { ok, server, leaseChecked: lease !== undefined, problems };
+        print(...JSON.stringify(report, undefined, 2).split('\n'));
+      } else if (ok) {
+        print(`ok: ${server} serves the CRDs and grants every permission needed`);
+        if (!lease && !flags.dryRun) print('the Lease was not checked; add --leader-elect to include it');
+      } else {
+        print(...problems);
+      }
+      return ok ? 0 : 1;
     }),
   );
 }

@@ -1,4 +1,4 @@
-import type { Option } from 'commander';
+import { Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { Client, type ClientOptions } from '../kube/client/client.ts';
 import { formatDuration } from '../kube/duration.ts';
@@ -10,6 +10,7 @@ import {
 } from '../kube/client/kubeconfig.ts';
 import { FIELD_MANAGER } from '../olm/names.ts';
 import { duration, text, valued } from './flags.ts';
+import { complain } from './terminal.ts';
 
 export const VERSION = manifest.version;
 
@@ -21,6 +22,10 @@ export function connectionOptions(): Option[] {
   return [
     valued('--kubeconfig <path>', 'kubeconfig file (default: KUBECONFIG, in-cluster, ~/.kube/config)', text),
     valued('--context <name>', 'kubeconfig context (default: its current one)', text),
+    valued('--as <user>', 'user or service account to impersonate', text),
+    new Option('--as-group <group>', 'group to impersonate; may be repeated').argParser(
+      (group, earlier: string[] | undefined) => [...(earlier ?? []), group],
+    ),
     valued(
       '--service-account-dir <path>',
       'where a pod has its token, ca.crt and namespace',
@@ -36,15 +41,26 @@ export function connectionOptions(): Option[] {
   ].map((option) => option.helpGroup('Connection:'));
 }
 
+/** A webhook may word its warning differently for each object. */
+const MAX_WARNINGS = 100;
+
+/** Each distinct warning of the server goes once to `onWarning`, or else to standard error. */
 export function connect(
   flags: ConnectionFlags,
-  options: Pick<ClientOptions, 'qps' | 'onResponse'> = {},
+  options: Pick<ClientOptions, 'qps' | 'onResponse' | 'onWarning' | 'onRetry'> = {},
 ): { client: Client; connection: Connection } {
   const connection = loadConnection(flags);
   const userAgent = `${FIELD_MANAGER}/${VERSION}`;
+  const shown = new Set<string>();
+  const onWarning = (warning: string): void => {
+    if (shown.has(warning) || shown.size >= MAX_WARNINGS) return;
+    shown.add(warning);
+    if (options.onWarning) options.onWarning(warning);
+    else complain(`Warning: ${warning}`);
+  };
   return {
     connection,
-    client: new Client(connection, { ...options, userAgent, timeoutMs: flags.requestTimeout }),
+    client: new Client(connection, { ...options, onWarning, userAgent, timeoutMs: flags.requestTimeout }),
   };
 }
 
@@ -82,7 +98,12 @@ export async function oneShot(
   flags: ConnectionFlags & { timeout: number },
   work: (client: Client, signal: AbortSignal, connection: Connection) => Promise<number>,
 ): Promise<void> {
-  const { client, connection } = connect(flags);
+  let said = false;
+  const onRetry = (error: Error): void => {
+    if (!said) complain(`csv-sync: ${error.message}; trying again until --timeout`);
+    said = true;
+  };
+  const { client, connection } = connect(flags, { onRetry });
   try {
     process.exitCode = await interruptible(flags.timeout, (signal) => work(client, signal, connection));
   } finally {

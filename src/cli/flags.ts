@@ -6,7 +6,10 @@ import type { BindAddress } from '../telemetry/endpoints.ts';
 /** A mistake in how the command was called: one line, and exit code 2. */
 export class UsageError extends Error {}
 
-export type Parser<T> = (text: string) => T;
+export type Parser<T> = ((text: string) => T) & { choices?: readonly string[] };
+
+/** For completion. Commander's own list of choices would be repeated in the help. */
+export const CHOICES = new WeakMap<Option, readonly string[]>();
 
 /** An option with a value. The default is given as the user would write it. */
 export function valued<T>(flags: string, description: string, parse: Parser<T>, fallback?: string): Option {
@@ -17,6 +20,7 @@ export function valued<T>(flags: string, description: string, parse: Parser<T>, 
       throw new InvalidArgumentError(messageOf(error));
     }
   });
+  if (parse.choices) CHOICES.set(option, parse.choices);
   return fallback === undefined ? option : option.default(parse(fallback), fallback || 'none');
 }
 
@@ -29,6 +33,24 @@ export function command(name: string, summary: string, ...options: (Option | Opt
   const result = new Command(name).description(summary);
   for (const option of options.flat()) result.addOption(option);
   return result;
+}
+
+/** Moves these options from before the command to after it. A command that has no use for one never sees it. */
+export function deferOptions(
+  args: readonly string[],
+  options: readonly Option[],
+  commands: readonly Command[],
+): string[] {
+  const rest = [...args];
+  const leading: { long: string; words: string[] }[] = [];
+  for (;;) {
+    const [long = '', value] = rest[0]?.split('=') ?? [];
+    if (!options.some((option) => option.long === long)) break;
+    leading.push({ long, words: rest.splice(0, value === undefined ? 2 : 1) });
+  }
+  const known = commands.find((each) => each.name() === rest[0])?.options ?? [];
+  const kept = leading.filter(({ long }) => known.some((option) => option.long === long));
+  return rest.toSpliced(1, 0, ...kept.flatMap(({ words }) => words));
 }
 
 /** Rewrites `--switch=true` and `--switch=false`, as manifests usually have them, into commander's forms. */
@@ -75,11 +97,12 @@ export function list(value: string): string[] {
 }
 
 export function oneOf<T extends string>(choices: readonly T[]): Parser<T> {
-  return (value) => {
+  const parse = (value: string): T => {
     const choice = choices.find((each) => each === value);
     if (!choice) throw new Error(`expected one of ${choices.join(', ')}`);
     return choice;
   };
+  return Object.assign(parse, { choices });
 }
 
 export function integer(min: number, max: number): Parser<number> {

@@ -1,17 +1,19 @@
-import './heap.ts';
 import { Command, CommanderError } from 'commander';
 import { messageOf } from '../kube/errors.ts';
 import { auditCommand } from './audit.ts';
 import { checkCommand } from './check.ts';
 import { cleanupCommand } from './cleanup.ts';
-import { VERSION } from './connect.ts';
+import { completionCommand, offerCompletions } from './completion.ts';
+import { connectionOptions, VERSION } from './connect.ts';
 import { demoCommand } from './demo.ts';
-import { applyEnvironment, normaliseSwitches } from './flags.ts';
+import { applyEnvironment, deferOptions, normaliseSwitches } from './flags.ts';
 import { runCommand } from './run.ts';
 import { complain } from './terminal.ts';
+import { versionCommand } from './version.ts';
 import { waitCommand } from './wait.ts';
 
 const ENVIRONMENT_HELP = '\nEach flag also reads a variable: --log-level reads CSV_SYNC_LOG_LEVEL.';
+const LOG_FLUSH_MS = 2000;
 
 function buildProgram(): Command {
   const program = new Command('csv-sync')
@@ -31,22 +33,34 @@ function buildProgram(): Command {
     each.addHelpText('after', ENVIRONMENT_HELP).hook('preAction', () => applyEnvironment(each, process.env));
     program.addCommand(each.copyInheritedSettings(program));
   }
-  return program.addCommand(demoCommand().copyInheritedSettings(program));
+  for (const each of [demoCommand(), versionCommand(), completionCommand()]) {
+    program.addCommand(each.copyInheritedSettings(program));
+  }
+  return program;
 }
 
-// A reader that has seen enough, such as head, is no failure.
-for (const stream of [process.stdout, process.stderr]) {
-  stream.on('error', (error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EPIPE') throw error;
-  });
-}
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  // A reader that has seen enough, such as head, is no failure.
+  if (error.code === 'EPIPE') return;
+  complain(`csv-sync: cannot write the output: ${error.message}`);
+  process.exit(2);
+});
+// There is nowhere left to report this.
+process.stderr.on('error', () => undefined);
 
 try {
   const program = buildProgram();
-  await program.parseAsync(normaliseSwitches(process.argv.slice(2), program.commands), { from: 'user' });
+  const args = deferOptions(process.argv.slice(2), connectionOptions(), program.commands);
+  if (args[0] === 'complete') await offerCompletions(program);
+  await program.parseAsync(normaliseSwitches(args, program.commands), { from: 'user' });
 } catch (error) {
   if (!(error instanceof CommanderError)) complain(`csv-sync: ${messageOf(error)}`);
   process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : 2;
 }
-// A hung proxy or DNS lookup must not keep a finished command alive.
-process.stdout.write('', () => process.stderr.write('', () => process.exit()));
+// A hung proxy, DNS lookup or reader of the log must not keep a finished command alive.
+process.stdout.write('', () => {
+  const exit = (): never => process.exit();
+  setTimeout(exit, LOG_FLUSH_MS);
+  // After the error of a failed write, which comes a tick later than its callback.
+  process.stderr.write('', () => setImmediate(exit));
+});

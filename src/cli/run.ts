@@ -53,7 +53,7 @@ export function runCommand(): Command {
     policyOptions(),
     electionOptions(),
   ).action(async (flags: RunFlags) => {
-    const log = createLogger(flags, (line) => process.stderr.write(line));
+    const log = await createLogger(flags, process.stderr);
     await interruptible(undefined, (signal) => new Daemon(flags, log).run(signal));
   });
 }

@@ -1,3 +1,5 @@
+import Table from 'cli-table3';
+import prettyBytes from 'pretty-bytes';
 import { printable } from '../telemetry/escape.ts';
 
 /** Every line that a command prints goes through here or `complain`, since most hold text from the cluster. */
@@ -25,20 +27,33 @@ export class Progress {
   }
 }
 
+const BORDERS =
+  'top top-mid top-left top-right bottom bottom-mid bottom-left bottom-right left left-mid mid mid-mid right right-mid';
+const PLAIN = {
+  chars: { ...Object.fromEntries(BORDERS.split(' ').map((name) => [name, ''])), middle: '  ' },
+  style: { border: [], 'padding-left': 0, 'padding-right': 0 },
+};
+/** cli-table3 takes time in the square of its rows. */
+const ROWS_AT_ONCE = 50;
+
 /** Columns of text, the first to the left and the others to the right. */
 export function table(rows: readonly (readonly (string | number)[])[]): string[] {
   const cells = rows.map((row) => row.map((cell) => printable(String(cell))));
-  const widths = (cells[0] ?? []).map((_, column) =>
-    cells.reduce((max, row) => Math.max(max, row[column]?.length ?? 0), 0),
+  const longest = (cells[0] ?? []).map((_, column) =>
+    cells.map((row) => row[column] ?? '').reduce((a, b) => (b.length > a.length ? b : a)),
   );
-  const pad = (cell: string, column: number): string =>
-    column === 0 ? cell.padEnd(widths[0] ?? 0) : cell.padStart(widths[column] ?? 0);
-  return cells.map((row) => row.map(pad).join('  ').trimEnd());
+  const lines: string[] = [];
+  for (let at = 0; at < cells.length; at += ROWS_AT_ONCE) {
+    const part = new Table({ ...PLAIN, colAligns: longest.map((_, column) => (column ? 'right' : 'left')) });
+    // The longest cells are drawn and dropped, so that every part has the same widths.
+    part.push(longest, ...cells.slice(at, at + ROWS_AT_ONCE));
+    lines.push(...part.toString().split('\n').slice(1));
+  }
+  return lines.map((line) => line.trimEnd());
 }
 
 export function formatBytes(bytes: number): string {
-  const power = Math.min(3, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
-  return power === 0 ? `${bytes} B` : `${(bytes / 1024 ** power).toFixed(1)} ${'KMG'.charAt(power - 1)}iB`;
+  return prettyBytes(bytes, { binary: true });
 }
 
 /** The first few of a list, and how many more there are. */

@@ -1,3 +1,4 @@
+import manifest from '../../package.json' with { type: 'json' };
 import { Child } from './child.ts';
 import { until, type UntilOptions } from './until.ts';
 
@@ -8,6 +9,9 @@ export function isolatedEnv(extra: NodeJS.ProcessEnv = {}): NodeJS.ProcessEnv {
   );
   return { ...Object.fromEntries(kept), ...extra };
 }
+
+/** What the bundle's first lines pass to Node when it is run as a command. */
+export const NODE_FLAGS = manifest.config.nodeFlags.split(' ');
 
 const LISTEN = [
   '--metrics-bind-address=127.0.0.1:0',
@@ -24,7 +28,10 @@ export class ControllerProcess extends Child {
     args: string[],
     { env = {}, node = process.execPath }: { env?: NodeJS.ProcessEnv; node?: string } = {},
   ) {
-    super(node, [bundle, 'run', ...args, ...LISTEN], { env: isolatedEnv(env), keepBytes: 4_000_000 });
+    super(node, [...NODE_FLAGS, bundle, 'run', ...args, ...LISTEN], {
+      env: isolatedEnv(env),
+      keepBytes: 4_000_000,
+    });
   }
 
   logs(): Record<string, unknown>[] {

@@ -1,3 +1,4 @@
+import type { Writable } from 'node:stream';
 import { pino, stdTimeFunctions, type Logger } from 'pino';
 import { printable } from './escape.ts';
 
@@ -9,24 +10,39 @@ export interface LogOptions {
   logFormat: (typeof LOG_FORMATS)[number];
 }
 
-export function createLogger({ logLevel, logFormat }: LogOptions, write: (text: string) => void): Logger {
-  const render = logFormat === 'pretty' ? pretty : (line: string): string => line.trimEnd();
-  return pino(
+/** Lines that wait for a reader that has stalled may take this much. Later ones are dropped. */
+const MAX_WAITING_BYTES = 1024 * 1024;
+
+/** A log that cannot be written never stops the program. Once it can be, it says how many lines were lost. */
+export async function createLogger({ logLevel, logFormat }: LogOptions, output: Writable): Promise<Logger> {
+  const render = logFormat === 'pretty' ? await prettifier() : (line: string): string => line;
+  let lost = 0;
+  const written = (error?: Error | null): void => {
+    if (error) lost++;
+    if (error || lost === 0 || output.writableLength > 0) return;
+    const lines = lost;
+    lost = 0;
+    log.error({ lines }, 'the log could not be written, and some lines are lost');
+  };
+  const write = (line: string): void => {
+    if (output.writableLength > MAX_WAITING_BYTES) lost++;
+    else output.write(`${printable(render(line).trimEnd())}\n`, written);
+  };
+  output.on('error', () => undefined);
+  const log: Logger = pino(
     {
       level: logLevel,
       base: null,
       timestamp: stdTimeFunctions.isoTime,
       formatters: { level: (level) => ({ level }) },
     },
-    { write: (line) => write(`${printable(render(line))}\n`) },
+    { write },
   );
+  return log;
 }
 
-function pretty(line: string): string {
-  const { level, time, msg, ...fields } = JSON.parse(line) as { level: string; time: string; msg: string };
-  const pairs = Object.entries(fields).map(([key, value]) => {
-    const plain = typeof value === 'string' && /^[^\s"=]+$/.test(value);
-    return ` ${key}=${plain ? value : JSON.stringify(value)}`;
-  });
-  return `${time.slice(11, 23)} ${level.toUpperCase().padEnd(5)} ${msg}${pairs.join('')}`;
+async function prettifier(): Promise<(line: string) => string> {
+  const { prettyFactory } = await import('pino-pretty');
+  // Without errorLikeObjectKeys, a field named "error" stays on the line.
+  return prettyFactory({ colorize: false, singleLine: true, errorLikeObjectKeys: [] });
 }

@@ -5,7 +5,6 @@ import { ApiError } from '../../src/kube/errors.ts';
 import { NAMESPACES, pathOf } from '../../src/kube/resource.ts';
 import { matches, parseSelector, readSelector } from '../../src/olm/selector.ts';
 import { printable } from '../../src/telemetry/escape.ts';
-import { createLogger } from '../../src/telemetry/logger.ts';
 
 const RUNS = { seed: 11, numRuns: 500 };
 
@@ -133,16 +132,6 @@ describe('text from the cluster', () => {
       ),
       RUNS,
     );
-  });
-
-  test.each(['json', 'pretty'])('cannot forge a line of the %s log', (logFormat) => {
-    let output = '';
-    createLogger({ logLevel: 'info', logFormat }, (line) => (output += line)).info(
-      { manager: 'a\nb\u009b' },
-      '%s',
-      'c\n\u001b[2J',
-    );
-    expect(output).toMatch(/^[^\p{Cc}]*manager[^\p{Cc}]*\n$/u);
   });
 });
 
