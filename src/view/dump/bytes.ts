@@ -1,0 +1,115 @@
+import { pipeline, Readable } from 'node:stream';
+import { createGunzip } from 'node:zlib';
+
+export const CHUNK_BYTES = 64 * 1024;
+
+export class CutShortError extends Error {
+  constructor(sign: string, options?: ErrorOptions) {
+    super(`it is cut short (${sign}); copy or collect it again`, options);
+  }
+}
+
+/** A stream whose beginning can be looked at before it is read. A reader that stops early leaves it open. */
+export class Bytes implements AsyncIterable<Buffer> {
+  private constructor(
+    /** At least `CHUNK_BYTES`, unless that is more than there is. */
+    readonly head: Buffer,
+    private readonly rest: AsyncIterator<Buffer>,
+  ) {}
+
+  static async open(rest: AsyncIterator<Buffer>): Promise<Bytes> {
+    const chunks: Buffer[] = [];
+    try {
+      for (let length = 0, next; length < CHUNK_BYTES && !(next = await rest.next()).done;) {
+        chunks.push(next.value);
+        length += next.value.length;
+      }
+    } catch (error) {
+      if (chunks.length === 0) throw error;
+      // What came before the failure says whether it matters.
+      rest = { next: () => Promise.reject(error as Error) };
+    }
+    return new Bytes(Buffer.concat(chunks), rest);
+  }
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<Buffer> {
+    yield this.head;
+    for (let next; !(next = await this.rest.next()).done;) yield next.value;
+  }
+
+  /** Whether the beginning has these bytes, given in hexadecimal. */
+  has(hex: string, offset = 0): boolean {
+    return this.head.toString('hex', offset, offset + hex.length / 2) === hex;
+  }
+}
+
+export async function* gunzip(bytes: Bytes): AsyncGenerator<Buffer> {
+  const source = Readable.from(bytes, { objectMode: false });
+  try {
+    // A failure reaches the reader of the last stream.
+    yield* pipeline(source, createGunzip({ chunkSize: CHUNK_BYTES }), () => undefined);
+  } catch (cause) {
+    const { code, message } = cause as NodeJS.ErrnoException;
+    if (code === 'Z_BUF_ERROR') throw new CutShortError('the compressed data has no end', { cause });
+    if (code === 'Z_DATA_ERROR') throw new Error(`it is damaged (${message}); copy it again`, { cause });
+    throw cause;
+  }
+}
+
+const TAR_END = Buffer.alloc(1024);
+
+/** The plain files of a tar archive. What the caller leaves unread of one is passed over. */
+export async function* untar(bytes: Bytes): AsyncGenerator<{ name: string; chunks: AsyncIterator<Buffer> }> {
+  const extract = (await import('tar-stream')).extract();
+  let tail: Buffer = Buffer.alloc(0);
+  // The library takes an archive that stops between two entries for whole.
+  async function* toTheEnd(): AsyncGenerator<Buffer> {
+    for await (const chunk of bytes) {
+      tail = (chunk.length < TAR_END.length ? Buffer.concat([tail, chunk]) : chunk).subarray(-TAR_END.length);
+      yield chunk;
+    }
+    if (!tail.equals(TAR_END)) throw new CutShortError('the archive has no end');
+  }
+  const source = Readable.from(toTheEnd(), { objectMode: false });
+  source.on('error', (error) => extract.destroy(error)).pipe(extract);
+  try {
+    for await (const entry of extract) {
+      // A generator, since it lets the caller's last read and ours queue up.
+      const chunks = (async function* () {
+        yield* entry as AsyncIterable<Buffer>;
+      })();
+      if (entry.header.type === 'file') yield { name: entry.header.name, chunks };
+      while (!(await chunks.next()).done);
+    }
+  } finally {
+    source.destroy();
+  }
+}
+
+export interface Text {
+  /** The beginning, for telling what kind of file this is. */
+  readonly head: string;
+  /** With `fatal`, bytes that are not text are an error; otherwise they become U+FFFD. */
+  read(options: { fatal: boolean }): AsyncIterable<string>;
+}
+
+export async function textOf(bytes: Bytes): Promise<Text> {
+  const { getBOMEncoding, TextDecoder } = await import('@exodus/bytes/encoding-lite.js');
+  const encoding = getBOMEncoding(bytes.head) ?? 'utf-8';
+  return {
+    head: new TextDecoder(encoding).decode(bytes.head),
+    async *read(options) {
+      const decoder = new TextDecoder(encoding, options);
+      const decode = (chunk?: Buffer): string => {
+        try {
+          return decoder.decode(chunk, { stream: chunk !== undefined });
+        } catch (cause) {
+          if (!chunk) throw new CutShortError('it ends inside a character', { cause });
+          throw new Error(`it is not ${encoding.toUpperCase()} text; save it as UTF-8`, { cause });
+        }
+      };
+      for await (const chunk of bytes) yield decode(chunk);
+      yield decode();
+    },
+  };
+}
