@@ -1,19 +1,41 @@
 import { once } from 'node:events';
+import { rmSync, writeFileSync } from 'node:fs';
 import { createServer as createHttpServer } from 'node:http';
+import { createServer as createTlsServer } from 'node:https';
 import { createServer } from 'node:net';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Client } from '../../src/kube/client/client.ts';
-import { ConfigError, ConnectionError, TimeoutError } from '../../src/kube/errors.ts';
-import { listen } from '../support/cli.js';
+import {
+  ConfigError,
+  ConnectionError,
+  CredentialError,
+  MalformedError,
+  ResetError,
+  TimeoutError,
+} from '../../src/kube/errors.ts';
+import { issue } from '../support/certificates.js';
+import { listen, scratchDir } from '../support/cli.js';
 
 const OK = 'HTTP/1.1 200 OK\r\n';
 const sized = (body, fields = '') => `${OK}${fields}Content-Length: ${body.length}\r\n\r\n${body}`;
+const refusal = (code, fields) => sized('{}', fields).replace('200', code);
+const cutShort = (socket) => socket.end(sized('[1,2]').slice(0, -2));
+const gzipped = (bytes) => (socket) =>
+  socket.write(sized(bytes.toString('latin1'), 'Content-Encoding: gzip\r\n'), 'latin1');
 const closed = (socket) => socket.closed || once(socket, 'close');
 
 describe('the client', () => {
-  async function clientOf(server, { user = {}, timeoutMs = 60_000 } = {}) {
-    const url = new URL(`http://127.0.0.1:${await listen(server)}`);
-    const client = new Client({ server: url, cluster: {}, user }, { userAgent: 'test', timeoutMs });
+  async function clientOf(
+    server,
+    { user = {}, cluster = {}, host = '127.0.0.1', reloadUser, ...options } = {},
+  ) {
+    const url = new URL(`http://${host}:${await listen(server)}`);
+    const client = new Client(
+      { server: url, cluster, user, reloadUser },
+      { userAgent: 'test', timeoutMs: 60_000, ...options },
+    );
     onTestFinished(() => client.close());
     return client;
   }
@@ -136,5 +158,154 @@ describe('the client', () => {
   test('fails the requests in flight when it is closed', async () => {
     const { client, get } = await scripted([() => client.close()]);
     await expect(get()).rejects.toThrow('the client was closed');
+  });
+
+  test.each([
+    ['is not HTTP', 'SSH-2.0-OpenSSH\r\n', ConnectionError],
+    ['has two lengths', sized('{}', 'Content-Length: 1\r\n'), ConnectionError],
+    ['has a broken chunk', `${OK}Transfer-Encoding: chunked\r\n\r\n1\r\nab\r\n`, ConnectionError],
+    ['has headers without end', `${OK}A: ${'a'.repeat(300_000)}`, ConnectionError],
+    ['switches protocols', 'HTTP/1.1 101 OK\r\nConnection: upgrade\r\nUpgrade: h2c\r\n\r\n', ConnectionError],
+    ['is cut short', cutShort, ResetError],
+    ['is not the gzip that it claims', gzipped(Buffer.from('{"a":1}')), MalformedError],
+    ['is half a gzip', gzipped(gzipSync('[1]').subarray(0, -6)), MalformedError],
+    ['inflates past the limit', gzipped(gzipSync(Buffer.alloc(2 ** 25))), MalformedError],
+  ])('names the class of a reply that %s', async (_, reply, Failure) => {
+    await expect((await scripted([reply])).get()).rejects.toThrow(Failure);
+  });
+
+  test('inflates a reply, and keeps its connection', async () => {
+    const { get, sockets } = await scripted([gzipped(gzipSync('[1]')), sized('2')]);
+    expect([await get(), await get(), sockets.length]).toEqual([[1], 2, 1]);
+  });
+
+  // 0.0.0.0 reaches this machine, and stands for a server that is not on loopback.
+  test.each([
+    [{ host: '0.0.0.0' }, ['gzip'], undefined],
+    [{ host: '0.0.0.0', cluster: { 'disable-compression': true } }, undefined, undefined],
+    [{}, undefined, ['Bearer secret']],
+  ])('with %j over plain HTTP, accepts %j and sends %j', async (options, encoding, authorization) => {
+    vi.stubEnv('NO_PROXY', '*');
+    onTestFinished(() => vi.unstubAllEnvs());
+    const client = await clientOf(mirror(), { ...options, user: { token: 'secret' } });
+    const { headers } = await client.json({ path: '/' });
+    expect([headers['accept-encoding'], headers.authorization]).toEqual([encoding, authorization]);
+  });
+
+  test('does not take the answer of a proxy for that of the server', async () => {
+    const proxy = createServer((socket) => socket.once('data', () => socket.write(refusal(404))));
+    const cluster = { 'proxy-url': `http://me:secret@127.0.0.1:${await listen(proxy)}` };
+    const error = await (await scripted([], { cluster })).get().catch((thrown) => thrown);
+    expect(error).toBeInstanceOf(ConnectionError);
+    expect(error.message).toMatch(/through the proxy 127.0.0.1:\d+: .*404/);
+  });
+
+  describe('that retries', () => {
+    const signal = new AbortController().signal;
+    const retrier = (steps, onRetry = () => {}) => scripted(steps, { onRetry });
+
+    test('outlasts a 429 and resets, and delivers the reply once', async () => {
+      const reset = (socket) => socket.resetAndDestroy();
+      const { client } = await retrier([reset, refusal(429), cutShort, sized('[3]')]);
+      const seen = [];
+      const receiver = { onOpen: () => seen.push('open'), onChunk: (chunk) => seen.push(String(chunk)) };
+      await client.stream({ path: '/', signal }, receiver);
+      expect(seen).toEqual(['open', '[3]']);
+    });
+
+    test.each([
+      ['a watch', { watch: 'true' }, 3],
+      ['a list too large to hold back', {}, 2 ** 25 + 2 ** 20],
+    ])('does not repeat %s once part is delivered', async (_, query, size) => {
+      const { client } = await retrier([(socket) => socket.end(sized('x'.repeat(size + 1)).slice(0, -1))]);
+      let bytes = 0;
+      const receiver = { onChunk: (chunk) => (bytes += chunk.length) };
+      await expect(client.stream({ path: '/', query, signal }, receiver)).rejects.toThrow(ResetError);
+      expect(bytes).toBe(size);
+    });
+
+    test('stops waiting out Retry-After when it is aborted', async () => {
+      const aborter = new AbortController();
+      const { get } = await retrier([refusal(429, 'Retry-After: 300\r\n')], () =>
+        setImmediate(() => aborter.abort(new Error('stop'))),
+      );
+      await expect(get(aborter.signal)).rejects.toThrow('stop');
+    });
+
+    test('takes other refusals as final', async () => {
+      await expect((await retrier([refusal(500)])).get(signal)).rejects.toMatchObject({ code: 500 });
+    });
+  });
+
+  describe('as time passes', () => {
+    function clock() {
+      vi.useFakeTimers({ toFake: ['performance', 'Date'] });
+      onTestFinished(() => vi.useRealTimers());
+      return () => vi.advanceTimersByTime(61_000);
+    }
+    const sent = async (client) => (await client.json({ path: '/' })).headers.authorization[0].slice(7);
+
+    test('follows a token file, and keeps the last token while the file is gone', async () => {
+      const later = clock();
+      const tokenFile = join(scratchDir(), 'token');
+      const client = await clientOf(mirror(), { user: { tokenFile } });
+      await expect(sent(client)).rejects.toThrow(ConfigError);
+      const seen = [];
+      for (const token of ['one', undefined, 'two']) {
+        if (token) writeFileSync(tokenFile, token);
+        else rmSync(tokenFile);
+        later();
+        seen.push(await sent(client));
+      }
+      expect(seen).toEqual(['one', 'one', 'two']);
+    });
+
+    test('takes up an oidc token that kubectl has renewed', async () => {
+      const later = clock();
+      const jwt = (exp) => `e30.${btoa(JSON.stringify({ exp }))}.`;
+      const config = { 'id-token': jwt(1) };
+      const user = () => ({ 'auth-provider': { name: 'oidc', config: { ...config } } });
+      const client = await clientOf(mirror(), { user: user(), reloadUser: user });
+      await expect(sent(client)).rejects.toThrow(CredentialError);
+      config['id-token'] = jwt(4e9);
+      later();
+      expect(await sent(client)).toBe(jwt(4e9));
+    });
+
+    test('tries a plugin that failed again', async () => {
+      const later = clock();
+      const reply = join(scratchDir(), 'reply');
+      const exec = {
+        command: 'sh',
+        args: ['-c', 'test -e "$0" && cat "$0"', reply],
+        interactiveMode: 'Never',
+      };
+      const client = await clientOf(mirror(), { user: { exec } });
+      await expect(sent(client)).rejects.toThrow(CredentialError);
+      writeFileSync(reply, '{"status":{"token":"one"}}');
+      later();
+      expect(await sent(client)).toBe('one');
+    });
+
+    test('finishes its requests when the authority rotates, and then trusts only the new one', async () => {
+      const later = clock();
+      const dir = scratchDir();
+      const first = issue(dir, 'ca', { names: 'IP:127.0.0.1' });
+      const server = createTlsServer(first);
+      const url = new URL(`https://127.0.0.1:${await listen(server)}`);
+      const connection = { server: url, cluster: { 'certificate-authority': first.certFile }, user: {} };
+      const client = new Client(connection, { userAgent: 'test', timeoutMs: 60_000 });
+      onTestFinished(() => client.close());
+      const slow = client.json({ path: '/' });
+      const [{ socket }, response] = await once(server, 'request');
+      const second = issue(dir, 'ca', { names: 'IP:127.0.0.1' });
+      later();
+      await expect(client.json({ path: '/' })).rejects.toThrow(ConnectionError);
+      response.end('1');
+      expect(await slow).toBe(1);
+      await closed(socket);
+      server.on('request', (_, next) => next.end('2')).setSecureContext(second);
+      expect(await client.json({ path: '/' })).toBe(2);
+    });
   });
 });

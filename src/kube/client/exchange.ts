@@ -121,6 +121,10 @@ export function exchange(
       }
       receiver.onOpen?.();
     };
+    outgoing.on('upgrade', (_, socket) => {
+      socket.destroy();
+      broken(new Error('it switched to another protocol'));
+    });
     outgoing.on('error', broken).on('response', (reply) => {
       try {
         receive(reply);
