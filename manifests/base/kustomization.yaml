@@ -9,6 +9,7 @@ resources:
   - namespace.yaml
   - crd.yaml
   - rbac.yaml
+  - auditor.yaml
   - deployment.yaml
   - disruption-budget.yaml
   - service.yaml

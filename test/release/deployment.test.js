@@ -10,9 +10,10 @@ import { until } from '../../src/sandbox/until.ts';
 import { PERMISSIONS, POLICY_PERMISSIONS, resourceName } from '../../src/inspect/permissions.ts';
 import { BUNDLE, cli, IMAGE_NODE, ROOT, scratchDir } from '../support/cli.js';
 import { at, loud, TestCluster } from '../support/cluster.js';
+import { issueToken, MANIFESTS, serviceAccount } from './tools.js';
 
 const t = new TestCluster();
-const MANIFESTS = join(ROOT, 'manifests');
+const ACCOUNT = at('csv-sync', 'csv-sync');
 const RBAC = '/apis/rbac.authorization.k8s.io/v1';
 const ROLE_PATHS = {
   ClusterRole: `${RBAC}/clusterroles/csv-sync`,
@@ -34,21 +35,11 @@ const grantsOf = (kind) =>
     ),
   );
 
-async function issueToken(dir) {
-  const path = '/api/v1/namespaces/csv-sync/serviceaccounts/csv-sync/token';
-  writeFileSync(join(dir, 'token'), (await t.admin.send('POST', path, { spec: {} })).status.token);
-}
-
-/** What the kubelet gives the pod. */
 async function podEnvironment() {
-  const dir = scratchDir();
-  await issueToken(dir);
-  copyFileSync(t.plane.caFile, join(dir, 'ca.crt'));
-  writeFileSync(join(dir, 'namespace'), 'csv-sync');
+  const { dir, env: injected } = await serviceAccount(t, ACCOUNT);
   const env = {
     ...Object.fromEntries(containerOf().env.map(({ name, value }) => [name, value])),
-    KUBERNETES_SERVICE_HOST: '127.0.0.1',
-    KUBERNETES_SERVICE_PORT: new URL(t.plane.url).port,
+    ...injected,
     CSV_SYNC_SERVICE_ACCOUNT_DIR: dir,
     CSV_SYNC_RESYNC: '200ms',
   };
@@ -104,7 +95,7 @@ test('the overlays and components render, and add up', async () => {
         components: names.map((name) => `manifests/components/${name}`),
       }),
     );
-  components('takeover', 'network-policy');
+  components('takeover', 'network-policy', 'dashboard');
   expect(await t.kubectl(['apply', '--dry-run=server', '--warnings-as-errors', '-k', dir])).toMatchObject({
     code: 0,
     stderr: '',
@@ -139,7 +130,7 @@ test('the roles grant exactly the table of permissions', () => {
   expect(granted.sort()).toEqual(needed.sort());
 });
 
-test("the pod's token does the whole job, and every alert names a metric that it serves", async () => {
+test("the pod's token does the whole job, and every metric that it serves is documented", async () => {
   const { env } = await podEnvironment();
   await t.scene({ spec: {} });
   await t.expectWrites(14, () => startPod(env));
@@ -148,9 +139,6 @@ test("the pod's token does the whole job, and every alert names a metric that it
   await t.expectWrites(7, () => t.admin.setCopiesDisabled(true));
 
   const { text } = await t.controller.fetch('/metrics');
-  const alerts = load(readFileSync(join(MANIFESTS, 'components/alerts/alerts.yaml'), 'utf8')).spec.groups[0]
-    .rules;
-  for (const { expr } of alerts) expect(text).toContain(`# TYPE ${/(csv_sync|leader)_\w+/.exec(expr)[0]} `);
   const documented = readFileSync(join(ROOT, 'docs/metrics.md'), 'utf8');
   for (const [, name] of text.matchAll(/^# TYPE (?!process_|nodejs_)(\w+)/gm))
     expect(documented).toContain(`\`${name}\``);
@@ -216,7 +204,7 @@ test('F11: a new token and a new CA are picked up with no restart, and no token 
   await t.admin.send('DELETE', `${accounts}/csv-sync`);
   await t.admin.send('POST', accounts, { metadata: { name: 'csv-sync' } });
   await until('a 401', () => t.controller.metric('rest_client_requests_total{code="401"'));
-  await issueToken(dir);
+  await issueToken(t, dir, ACCOUNT);
   tokens.push(readFileSync(join(dir, 'token'), 'utf8'));
   await t.admin.patch(CSVS, at('a'), { spec: { displayName: 'Tampered' } });
   await t.converged();

@@ -23,3 +23,9 @@ spec:
     - ports:
         - port: 443
         - port: 6443
+    # DNS, for an API server or a proxy that is given by name. OpenShift's DNS pods listen on 5353.
+    - ports:
+        - { port: 53, protocol: UDP }
+        - { port: 53, protocol: TCP }
+        - { port: 5353, protocol: UDP }
+        - { port: 5353, protocol: TCP }

@@ -1,0 +1,26 @@
+# Read-only, and bound to no one: enough for csv-sync audit, plan, explain and wait.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: csv-sync-auditor
+rules:
+  - apiGroups: [operators.coreos.com]
+    resources: [clusterserviceversions]
+    verbs: [get, list, watch]
+  - apiGroups: [operators.coreos.com]
+    resources: [operatorgroups, olmconfigs]
+    verbs: [list, watch]
+  - apiGroups: [operators.coreos.com]
+    resources: [subscriptions]
+    verbs: [list]
+  - apiGroups: [operators.csv-sync]
+    resources: [copypolicies]
+    verbs: [list, watch]
+  - apiGroups: ['']
+    resources: [namespaces]
+    verbs: [list, watch]
+  - apiGroups: ['']
+    resources: [events]
+    verbs: [list]
+  - nonResourceURLs: [/metrics]
+    verbs: [get]

@@ -1,0 +1,428 @@
+# Generated from src/olm/policy-schema.ts by: npm test -- policy-crd --update
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: copypolicies.operators.csv-sync
+spec:
+  group: operators.csv-sync
+  scope: Cluster
+  names:
+    kind: CopyPolicy
+    listKind: CopyPolicyList
+    plural: copypolicies
+    singular: copypolicy
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Takeover
+          type: boolean
+          jsonPath: .spec.takeover
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Right
+          type: integer
+          jsonPath: .status.copies.right
+        - name: Missing
+          type: integer
+          jsonPath: .status.copies.missing
+        - name: Drifted
+          type: integer
+          jsonPath: .status.copies.drifted
+        - name: Orphaned
+          type: integer
+          jsonPath: .status.copies.orphaned
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          description: CopyPolicy says where copies of OLM's ClusterServiceVersions go, and what they hold.
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+              properties:
+                name:
+                  type: string
+                  enum:
+                    - cluster
+            spec:
+              description: Where copies go and what they hold. Only copies that csv-sync has taken over are shaped.
+              type: object
+              default: {}
+              properties:
+                takeover:
+                  description: >-
+                    Whether csv-sync supplies the copies of all-namespaces operators. It does so only while
+                    OLM's copying is off (disableCopiedCSVs in the OLMConfig).
+                  type: boolean
+                  default: false
+                protectedNamespaces:
+                  description: >-
+                    The namespaces in which OLM keeps its own copies while its copying is off: on OpenShift,
+                    'openshift'.
+                  type: array
+                  maxItems: 100
+                  items:
+                    type: string
+                    title: the name of a namespace
+                    pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                settle:
+                  description: How long an operator must be away from Succeeded before its copies show it. From 0 to 1h.
+                  x-kubernetes-int-or-string: true
+                  anyOf:
+                    - type: integer
+                    - type: string
+                  maxLength: 32
+                  x-kubernetes-validations:
+                    - rule: >-
+                        string(self).matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') &&
+                        (string(self) == '0' || duration(string(self)) <= duration('1h'))
+                      message: must be 0 or a duration of at most 1h, such as 30s or 1m30s
+                  default: 30s
+                rules:
+                  description: For each operator and namespace, the first rule that matches wins. No match means Full.
+                  type: array
+                  maxItems: 128
+                  items:
+                    type: object
+                    required:
+                      - copy
+                    properties:
+                      operators:
+                        description: The operators that the rule is for. All, if omitted.
+                        type: object
+                        required:
+                          - names
+                        properties:
+                          names:
+                            description: 'Globs for the CSV''s name, which ends in its version: argocd-*.'
+                            type: array
+                            maxItems: 1000
+                            items:
+                              type: string
+                              title: a name or a glob such as kube-*
+                              maxLength: 317
+                              pattern: ^[A-Za-z0-9_./*?\[\]-]+$
+                            x-kubernetes-validations:
+                              - rule: size(self) > 0
+                                message: 'an empty list could mean all or none: give a name, or ''*'' for all'
+                      namespaces:
+                        description: >-
+                          The namespaces that the rule is for. All, if omitted. Names and selector must both
+                          match.
+                        type: object
+                        properties:
+                          names:
+                            description: 'Globs for the namespace''s name: kube-*.'
+                            type: array
+                            maxItems: 1000
+                            items:
+                              type: string
+                              title: a name or a glob such as kube-*
+                              maxLength: 317
+                              pattern: ^[A-Za-z0-9_./*?\[\]-]+$
+                            x-kubernetes-validations:
+                              - rule: size(self) > 0
+                                message: 'an empty list could mean all or none: give a name, or ''*'' for all'
+                          selector:
+                            description: A selector for the namespace's labels.
+                            type: object
+                            properties:
+                              matchLabels:
+                                description: Labels that the namespace must have, with these values.
+                                type: object
+                                maxProperties: 16
+                                additionalProperties:
+                                  type: string
+                                  title: >-
+                                    a label value: at most 63 letters, digits, "-", "_" or ".", with a letter
+                                    or digit at each end
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                x-kubernetes-validations:
+                                  - rule: >-
+                                      self.all(k,
+                                      k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                      && k.indexOf('/') <= 253)
+                                    message: >-
+                                      each key must be a name of at most 63 characters with an optional
+                                      prefix, such as example.com/team
+                              matchExpressions:
+                                description: Requirements that the namespace's labels must all meet.
+                                type: array
+                                maxItems: 16
+                                items:
+                                  type: object
+                                  required:
+                                    - key
+                                    - operator
+                                  properties:
+                                    key:
+                                      description: The label's key.
+                                      type: string
+                                      maxLength: 317
+                                      x-kubernetes-validations:
+                                        - rule: >-
+                                            self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                            && self.indexOf('/') <= 253
+                                          message: >-
+                                            must be a name of at most 63 characters with an optional prefix,
+                                            such as example.com/team
+                                    operator:
+                                      description: How the label is compared with the values.
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                      maxLength: 16
+                                    values:
+                                      description: One or more for In and NotIn, otherwise none.
+                                      type: array
+                                      maxItems: 1000
+                                      items:
+                                        type: string
+                                        title: >-
+                                          a label value: at most 63 letters, digits, "-", "_" or ".", with a
+                                          letter or digit at each end
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                  x-kubernetes-validations:
+                                    - rule: >-
+                                        (self.operator in ['In', 'NotIn']) == (has(self.values) &&
+                                        size(self.values) > 0)
+                                      message: values must be given with In and NotIn, and only with those
+                        x-kubernetes-validations:
+                          - rule: has(self.names) || has(self.selector)
+                            message: give names or a selector, or leave namespaces out to match all
+                      copy:
+                        description: >-
+                          Full is the whole CSV. Slim is what tenants need to discover the operator and its
+                          APIs. Minimal is what kubectl get csv prints. None is no copy.
+                        type: string
+                        enum:
+                          - Full
+                          - Slim
+                          - Minimal
+                          - None
+                        maxLength: 16
+                      keep:
+                        description: Parts to put back into a Slim or Minimal copy.
+                        type: array
+                        maxItems: 16
+                        items:
+                          type: string
+                          enum:
+                            - icon
+                            - description
+                            - examples
+                            - install
+                            - related-images
+                            - descriptors
+                            - history
+                            - apis
+                    x-kubernetes-validations:
+                      - rule: '!has(self.keep) || self.copy in [''Slim'', ''Minimal'']'
+                        message: 'keep is only for copy: Slim or Minimal'
+                labels:
+                  description: Changes to the labels of copies.
+                  type: object
+                  properties:
+                    strip:
+                      description: Globs of the primary's keys to leave off copies. No glob removes the marks of a copy.
+                      type: array
+                      maxItems: 100
+                      items:
+                        type: string
+                        title: a name or a glob such as kube-*
+                        maxLength: 317
+                        pattern: ^[A-Za-z0-9_./*?\[\]-]+$
+                        x-kubernetes-validations:
+                          - rule: '!(self in [''olm.copiedFrom'', ''olm.operatorGroup'', ''olm.operatorNamespace''])'
+                            message: this key marks a copy and cannot be stripped
+                    add:
+                      description: >-
+                        Keys and values to set on every copy, over the primary's. OLM's and csv-sync's are
+                        refused.
+                      type: object
+                      maxProperties: 32
+                      x-kubernetes-validations:
+                        - rule: >-
+                            self.all(k,
+                            k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                            && k.indexOf('/') <= 253)
+                          message: >-
+                            each key must be a name of at most 63 characters with an optional prefix, such as
+                            example.com/team
+                        - rule: >-
+                            self.all(k, !k.startsWith('olm.') && !k.startsWith('operators.coreos.com/') &&
+                            !k.startsWith('operators.csv-sync/'))
+                          message: >-
+                            keys that start with olm. or operators.coreos.com/ or operators.csv-sync/ belong
+                            to OLM or csv-sync
+                      additionalProperties:
+                        type: string
+                        title: >-
+                          a label value: at most 63 letters, digits, "-", "_" or ".", with a letter or digit
+                          at each end
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                annotations:
+                  description: Changes to the annotations of copies.
+                  type: object
+                  properties:
+                    strip:
+                      description: Globs of the primary's keys to leave off copies. No glob removes the marks of a copy.
+                      type: array
+                      maxItems: 100
+                      items:
+                        type: string
+                        title: a name or a glob such as kube-*
+                        maxLength: 317
+                        pattern: ^[A-Za-z0-9_./*?\[\]-]+$
+                        x-kubernetes-validations:
+                          - rule: '!(self in [''olm.copiedFrom'', ''olm.operatorGroup'', ''olm.operatorNamespace''])'
+                            message: this key marks a copy and cannot be stripped
+                    add:
+                      description: >-
+                        Keys and values to set on every copy, over the primary's. OLM's and csv-sync's are
+                        refused.
+                      type: object
+                      maxProperties: 32
+                      x-kubernetes-validations:
+                        - rule: >-
+                            self.all(k,
+                            k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                            && k.indexOf('/') <= 253)
+                          message: >-
+                            each key must be a name of at most 63 characters with an optional prefix, such as
+                            example.com/team
+                        - rule: >-
+                            self.all(k, !k.startsWith('olm.') && !k.startsWith('operators.coreos.com/') &&
+                            !k.startsWith('operators.csv-sync/'))
+                          message: >-
+                            keys that start with olm. or operators.coreos.com/ or operators.csv-sync/ belong
+                            to OLM or csv-sync
+                      additionalProperties:
+                        type: string
+                        maxLength: 1024
+            status:
+              description: What the controller has made of the policy.
+              type: object
+              default:
+                observedGeneration: 0
+                conditions:
+                  - type: Ready
+                    status: Unknown
+                    reason: Pending
+                    message: No csv-sync controller has seen this policy yet
+                    lastTransitionTime: '1970-01-01T00:00:00Z'
+              properties:
+                observedGeneration:
+                  description: The generation that this status is about.
+                  type: integer
+                  format: int64
+                  minimum: 0
+                copies:
+                  description: The number of copies in each state.
+                  type: object
+                  properties:
+                    right:
+                      description: As the policy asks.
+                      type: integer
+                      format: int64
+                      minimum: 0
+                    missing:
+                      description: Wanted, and not there.
+                      type: integer
+                      format: int64
+                      minimum: 0
+                    drifted:
+                      description: There, but different.
+                      type: integer
+                      format: int64
+                      minimum: 0
+                    orphaned:
+                      description: There, and no longer wanted.
+                      type: integer
+                      format: int64
+                      minimum: 0
+                    conflict:
+                      description: Wanted where another CSV has the name.
+                      type: integer
+                      format: int64
+                      minimum: 0
+                    held:
+                      description: Left alone, because their primary is held.
+                      type: integer
+                      format: int64
+                      minimum: 0
+                    settling:
+                      description: Waiting for their primary's status to settle.
+                      type: integer
+                      format: int64
+                      minimum: 0
+                conditions:
+                  description: >-
+                    Ready is True when the copies are what this generation asks for. Otherwise its reason says
+                    what is in the way.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                  items:
+                    type: object
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                    properties:
+                      type:
+                        description: What the condition is about.
+                        type: string
+                        maxLength: 316
+                      status:
+                        description: Whether it holds.
+                        type: string
+                        enum:
+                          - 'True'
+                          - 'False'
+                          - Unknown
+                      reason:
+                        description: Why, in one word for programs.
+                        type: string
+                        maxLength: 1024
+                        pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      message:
+                        description: Why, for people.
+                        type: string
+                        maxLength: 32768
+                      lastTransitionTime:
+                        description: When status last changed.
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        description: The generation that was judged.
+                        type: integer
+                        format: int64
+                        minimum: 0
+                probe:
+                  description: The value of the annotation operators.csv-sync/probe, echoed to show a live controller.
+                  type: string

@@ -1,0 +1,107 @@
+apiVersion: apps/v1
+kind: Deployment
+{{ include "csv-sync.metadata" (dict "root" .) }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels:
+      {{- include "csv-sync.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "csv-sync.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- $scc := ternary (dict "openshift.io/required-scc" "restricted-v2") (dict) .Values.openshift }}
+      {{- with merge (dict) (.Values.podAnnotations | default dict) $scc }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "csv-sync.name" . }}
+      # Service links would set CSV_SYNC_* variables, which the command reads as flags.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 45
+      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- with get $.Values $field }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "csv-sync.selector" . | nindent 14 }}
+        {{- end }}
+      containers:
+        - name: csv-sync
+          {{- with .Values.image }}
+          {{- if .digest }}
+          image: {{ printf "%s@%s" .repository .digest | quote }}
+          {{- else }}
+          image: {{ printf "%s:%s" .repository (.tag | default $.Chart.AppVersion) | quote }}
+          {{- end }}
+          {{- with .pullPolicy }}
+          imagePullPolicy: {{ . }}
+          {{- end }}
+          {{- end }}
+          args:
+            - run
+            - --leader-elect
+            {{- if .Values.openshift }}
+            - --protected-namespaces=openshift
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: CSV_SYNC_METRICS_BIND_ADDRESS
+              value: ':8080'
+            - name: CSV_SYNC_HEALTH_PROBE_BIND_ADDRESS
+              value: ':8081'
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - name: metrics
+              containerPort: 8080
+            - name: probes
+              containerPort: 8081
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: probes
+            periodSeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: probes
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "csv-sync.metadata" (dict "root" .) }}
+spec:
+  maxUnavailable: 1
+  {{- if semverCompare ">=1.27.0-0" .Capabilities.KubeVersion.Version }}
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  {{- end }}
+  selector:
+    matchLabels:
+      {{- include "csv-sync.selector" . | nindent 6 }}

@@ -1,0 +1,22 @@
+{{- /*
+The CRD is in crds/, so that it is there before the policy and outlives the release. Helm never
+upgrades those, and an older CRD would silently drop the fields that it does not know.
+*/}}
+{{- if .Values.checkCrd }}
+{{- $ours := .Files.Get "crds/crd.yaml" | fromYaml }}
+{{- with lookup $ours.apiVersion $ours.kind "" $ours.metadata.name }}
+{{- if ne (toJson .spec.versions) (toJson $ours.spec.versions) }}
+{{- fail "the cluster's CopyPolicy CRD is not this chart's. First run: helm show crds CHART | kubectl apply --server-side --force-conflicts -f -" }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- if .Values.policy.enabled }}
+apiVersion: operators.csv-sync/v1alpha1
+kind: CopyPolicy
+metadata:
+  name: cluster
+  labels:
+    {{- include "csv-sync.labels" . | nindent 4 }}
+spec:
+  {{- toYaml (.Values.policy.spec | default dict) | nindent 2 }}
+{{- end }}
