@@ -1,4 +1,5 @@
-FROM node:24-alpine AS build
+# The bundle is the same for every architecture, so it is built on the native one.
+FROM --platform=$BUILDPLATFORM node:24-alpine AS build
 WORKDIR /build
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
@@ -7,6 +8,15 @@ COPY src src
 RUN node build.js --prepare
 
 FROM node:24-alpine
+ARG VERSION=0.1.0
+ARG REVISION
+ARG SOURCE
+LABEL org.opencontainers.image.title="csv-sync" \
+      org.opencontainers.image.description="Keeps OLM's copied ClusterServiceVersions right" \
+      org.opencontainers.image.licenses="Apache-2.0" \
+      org.opencontainers.image.version="$VERSION" \
+      org.opencontainers.image.revision="$REVISION" \
+      org.opencontainers.image.source="$SOURCE"
 # The .mjs ending makes it a module without a package.json beside it.
 COPY --from=build /build/dist/csv-sync.js /opt/csv-sync.mjs
 RUN ln -s /opt/csv-sync.mjs /usr/local/bin/csv-sync
