@@ -1,6 +1,6 @@
 // Bundles the command, installing dependencies first so that a fresh clone needs no other step.
 import { execFileSync } from 'node:child_process';
-import { chmodSync, readFileSync, renameSync, statSync } from 'node:fs';
+import { chmodSync, mkdirSync, readFileSync, realpathSync, unlinkSync, renameSync, statSync } from 'node:fs';
 
 process.chdir(import.meta.dirname);
 
@@ -9,6 +9,16 @@ const modified = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ??
 const mustInstall = process.argv.includes('--prepare')
   ? modified('node_modules/esbuild') === 0
   : modified('node_modules/.package-lock.json') < modified('package-lock.json');
+
+// For `npm install --global GIT_URL`, npm prepares a clone with a second install that is global by mistake.
+// That puts a link to the clone, soon to be deleted, where the first is about to unpack the package.
+const { _PACOTE_NO_PREPARE_: preparingClone, npm_config_global_prefix: prefix } = process.env;
+const installed = `${prefix}/lib/node_modules/copied-csv-sync`;
+if (preparingClone && modified(installed) && realpathSync(installed) === process.cwd()) {
+  unlinkSync(installed);
+  mkdirSync(installed);
+}
+
 if (mustInstall) {
   const flags = [
     '--include=dev',

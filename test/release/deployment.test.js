@@ -3,13 +3,13 @@ import { join } from 'node:path';
 import { load, loadAll } from 'js-yaml';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { LEASES } from '../../src/kube/resource.ts';
-import { CSVS } from '../../src/olm/names.ts';
+import { CSVS, SUBSCRIPTIONS } from '../../src/olm/names.ts';
 import { minimalCrds } from '../../src/sandbox/crds.ts';
 import { ControllerProcess } from '../../src/sandbox/controller-process.ts';
 import { until } from '../../src/sandbox/until.ts';
 import { PERMISSIONS, POLICY_PERMISSIONS, resourceName } from '../../src/inspect/permissions.ts';
 import { BUNDLE, cli, IMAGE_NODE, ROOT, scratchDir } from '../support/cli.js';
-import { at, loud, TestCluster } from '../support/cluster.js';
+import { at, loud, NAME, TestCluster } from '../support/cluster.js';
 import { issueToken, MANIFESTS, serviceAccount } from './tools.js';
 
 const t = new TestCluster();
@@ -148,6 +148,34 @@ test("the pod's token does the whole job, and every metric that it serves is doc
   expect(await t.controller.stop('SIGTERM')).toBe(0);
   expect((await t.admin.get(LEASES, at('csv-sync', 'csv-sync'))).spec.holderIdentity).toBe('');
   expect(loud(t.controller)).toEqual([]);
+});
+
+test('the auditor role only reads, and answers as an administrator is answered', async () => {
+  const { rules } = rendered.find(({ metadata }) => metadata.name === 'csv-sync-auditor');
+  expect(new Set(rules.flatMap(({ verbs }) => verbs))).toEqual(new Set(['get', 'list', 'watch']));
+  await t.scene();
+  await t.expectWrites(4, () => t.start());
+  await t.controller.stop();
+  await t.kubectl(['create', 'serviceaccount', 'auditor', '-n', 'ops']);
+  await t.kubectl([
+    'create',
+    'clusterrolebinding',
+    'auditor',
+    '--clusterrole=csv-sync-auditor',
+    '--serviceaccount=ops:auditor',
+  ]);
+  const { dir, env } = await serviceAccount(t, at('ops', 'auditor'));
+  const asAuditor = (...args) => cli(args, { env: { ...env, CSV_SYNC_SERVICE_ACCOUNT_DIR: dir } });
+  await until('the binding to apply', async () => (await asAuditor('wait', '--timeout=10s')).code === 0);
+
+  await t.admin.patch(CSVS, at('a'), { spec: { displayName: 'Tampered' } });
+  const subscription = { kind: 'Subscription', metadata: at('b', 'taken'), spec: { name: 'demo' } };
+  await t.admin.create(SUBSCRIPTIONS, { ...subscription, status: { installedCSV: NAME, currentCSV: NAME } });
+  const audited = await asAuditor('audit', '--diff');
+  expect(audited).toEqual(await t.cli('audit', '--diff'));
+  for (const finding of ['Tampered', 'b/taken']) expect(audited.stdout).toContain(finding);
+  const { sample } = JSON.parse((await asAuditor('audit', '--sample=1s', '-o', 'json')).stdout);
+  expect(sample).toMatchObject({ writes: 0, unavailable: null });
 });
 
 test('check names any one permission that is removed, with a rule that puts it right', async () => {
