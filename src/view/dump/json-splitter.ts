@@ -10,26 +10,28 @@ const ARRAY = 0x5b;
 const BRACKETS = new Set(Buffer.from('{}[]'));
 const ITEMS = '"items":[';
 
+const OUTSIDE = 0;
+const IN_STRING = 1;
+const ESCAPED = 2;
+
 /** Takes indentation out, so that `SharingParser` knows the fields and the limit is on the object itself. */
 class Compactor {
-  #inString = false;
-  #escaped = false;
+  #state = OUTSIDE;
 
-  compact(chunk: Buffer): Buffer {
-    let inString = this.#inString;
-    let escaped = this.#escaped;
+  /** Works in place, and gives the new length. Any more work after the loop makes V8 drop its fast code. */
+  compact(chunk: Buffer): number {
     let length = 0;
     for (let at = 0, end = chunk.length; at < end; at++) {
       const byte = chunk[at] as number;
-      if (escaped) escaped = false;
-      else if (byte === QUOTE) inString = !inString;
-      else if (inString) escaped = byte === BACKSLASH;
-      else if (byte <= SPACE) continue;
+      if (this.#state === OUTSIDE) {
+        if (byte <= SPACE) continue;
+        if (byte === QUOTE) this.#state = IN_STRING;
+      } else if (this.#state === ESCAPED) this.#state = IN_STRING;
+      else if (byte === QUOTE) this.#state = OUTSIDE;
+      else if (byte === BACKSLASH) this.#state = ESCAPED;
       chunk[length++] = byte;
     }
-    this.#inString = inString;
-    this.#escaped = escaped;
-    return chunk.subarray(0, length);
+    return length;
   }
 }
 
@@ -52,7 +54,8 @@ export class JsonSplitter implements Splitter {
   ) {}
 
   push(text: string): void {
-    const chunk = this.#compactor.compact(Buffer.from(text));
+    const bytes = Buffer.from(text);
+    const chunk = bytes.subarray(0, this.#compactor.compact(bytes));
     for (let from = 0; from < chunk.length;) {
       const outside = this.#scanner.depth <= (this.#listDepth ?? 1);
       from = outside ? this.#toNextBracket(chunk, from) : this.#throughValue(chunk, from);

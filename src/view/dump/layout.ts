@@ -41,7 +41,7 @@ const PLACES = (
     ['velero', `resources/${RESOURCE}/(?:v\\d[^/]*/)?(?:cluster|namespaces/${NAME})/[^/]+\\.json`],
     ['troubleshoot', `cluster-resources/custom-resources/${RESOURCE}(?:/${NAME})?${DATA}`],
     ['troubleshoot', `cluster-resources/namespaces${DATA}`],
-    ['troubleshoot', `cluster-resources/(?<plural>[a-z-]+)(?:/${NAME})?${DATA}`],
+    ['troubleshoot', `cluster-resources/(?<plural>[a-z-]+)/${NAME}${DATA}`],
   ] as const
 ).map(([layout, pattern]) => ({ layout, pattern: new RegExp(`(?:^|/)${pattern}$`) }));
 

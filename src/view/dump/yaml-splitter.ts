@@ -137,11 +137,11 @@ export class YamlSplitter implements Splitter {
       const hint = cause.reason.startsWith('unidentified alias')
         ? ' (its anchor must be in the same object)'
         : '';
+      const { line } = cause.mark;
+      const quoted = JSON.stringify(text.split('\n', line + 1)[line]?.slice(0, 40) ?? '');
       throw new Error(
-        `${this.#where()} is not valid at its line ${cause.mark.line + 1}: ${cause.reason}${hint}`,
-        {
-          cause,
-        },
+        `${this.#where()} is not valid at its line ${line + 1}, ${quoted}: ${cause.reason}${hint}`,
+        { cause },
       );
     }
   }
