@@ -8,6 +8,7 @@ import { messageOf } from '../src/kube/errors.ts';
 import { bareLoop } from './bare-loop.ts';
 import { Benchmark, SUBJECTS, type BenchFlags } from './benchmark.ts';
 import { chart } from './chart.ts';
+import { dumpBenchmark } from './dump.ts';
 import { PHASE_NAMES } from './phases.ts';
 import { reportText } from './report.ts';
 import { synthetic } from './synthetic.ts';
@@ -47,7 +48,13 @@ const program = command(
     'instead, put this many records through the index and planner',
     integer(10_000, 10_000_000),
   ),
-).action(async (flags: BenchFlags & { out: string; synthetic?: number }) => {
+  valued(
+    '--dump <copies>',
+    'instead, pipe dumps of this many copies to audit --from',
+    integer(100, 1_000_000),
+  ),
+).action(async (flags: BenchFlags & { out: string; synthetic?: number; dump?: number }) => {
+  if (flags.dump) return print(...(await dumpBenchmark(flags.dump)));
   if (flags.synthetic) return print(...synthetic(flags.synthetic));
   await mkdir(flags.out, { recursive: true });
   const results = await interruptible(undefined, (signal) => new Benchmark(flags, signal).run());
