@@ -11,6 +11,7 @@ import { runCommand } from './run.ts';
 import { complain } from './terminal.ts';
 import { versionCommand } from './version.ts';
 import { waitCommand } from './wait.ts';
+import { writesCommand } from './writes.ts';
 
 const ENVIRONMENT_HELP = '\nEach flag also reads a variable: --log-level reads CSV_SYNC_LOG_LEVEL.';
 const LOG_FLUSH_MS = 2000;
@@ -29,7 +30,14 @@ function buildProgram(): Command {
             .replaceAll('\n', ' '),
         ),
     });
-  for (const each of [runCommand(), auditCommand(), waitCommand(), checkCommand(), cleanupCommand()]) {
+  for (const each of [
+    runCommand(),
+    auditCommand(),
+    writesCommand(),
+    waitCommand(),
+    checkCommand(),
+    cleanupCommand(),
+  ]) {
     each.addHelpText('after', ENVIRONMENT_HELP).hook('preAction', () => applyEnvironment(each, process.env));
     program.addCommand(each.copyInheritedSettings(program));
   }

@@ -7,6 +7,8 @@ import { CSVS } from '../../src/olm/names.ts';
 import { crdsIn } from '../../src/sandbox/crds.ts';
 import { corpusIn } from '../../src/sandbox/samples.ts';
 import { until } from '../../src/sandbox/until.ts';
+import { useAuditLog } from '../support/audit-log.js';
+import { cli } from '../support/cli.js';
 import { at, BUILT_IN, TestCluster } from '../support/cluster.js';
 import { copiedParts, keyOf } from '../support/oracle.js';
 
@@ -19,11 +21,12 @@ const STANDARD = ['argocd', 'cert-manager', 'strimzi', 'netobserv', 'etcd'];
 /** A cluster in which a real OLM has installed these CSVs for all namespaces. The tests of a suite build on each other. */
 function withOlm(binary, files) {
   const t = new TestCluster();
+  t.auditLog = useAuditLog();
   beforeAll(async () => {
     if (!OLM_CRDS_DIR || !CSV_CORPUS_DIR) throw new Error('OLM_BIN needs OLM_CRDS_DIR and CSV_CORPUS_DIR');
     const corpus = corpusIn(CSV_CORPUS_DIR);
     const csvs = (files ?? [...corpus.keys()]).map((file) => installable(corpus.get(file)));
-    await t.open(crdsIn(OLM_CRDS_DIR));
+    await t.open(crdsIn(OLM_CRDS_DIR), t.auditLog.flags());
     await t.scene({ csvs: [], spec: {}, namespaces: [] });
     await t.admin.setCopiesDisabled(false);
     t.protectedNamespaces = ['default'];
@@ -139,6 +142,14 @@ describe.skipIf(!CURRENT)('taking over from current OLM (OLM_BIN)', { timeout: 6
     expect([code, JSON.parse(stdout).sample]).toMatchObject([0, { writes: 0, hotLoop: false }]);
   });
 
+  test("writes finds no loop in the audit log of OLM's installs", async () => {
+    await t.converged(PATIENT);
+    await olmResyncs(t, 2);
+    const { code, stdout } = await cli(['writes', t.auditLog.path]);
+    console.log(stdout);
+    expect([code, stdout]).toEqual([0, expect.stringContaining('No hot loop')]);
+  });
+
   test('--slim without takeover says that it would fight, and backs off', async () => {
     await t.start(['--slim']);
     await t.untilEvents('OLMStillCopying', { count: t.names.length });
@@ -181,5 +192,13 @@ describe.skipIf(!OLD)('beside OLM v0.32 (second entry of OLM_BIN)', { timeout: 6
     const { code, stdout } = await t.cli('audit', '--sample=15s');
     console.log(stdout);
     expect([code, stdout]).toEqual([1, expect.stringContaining('Something is hot-looping')]);
+  });
+
+  test('writes finds its loop in the audit log, and names it', async () => {
+    await olmResyncs(t, 3);
+    const { code, stdout } = await cli(['writes', t.auditLog.path, '-o', 'json']);
+    const { writers, loops } = JSON.parse(stdout);
+    const olm = { userAgent: expect.stringMatching(/^olm\//) };
+    expect([code, writers[0], loops]).toMatchObject([1, olm, [{ ...olm, cause: 'content' }]]);
   });
 });

@@ -1,0 +1,39 @@
+import { createHash } from 'node:crypto';
+
+/** Knows at least the last `capacity` keys again, by 53 bits of a hash, in 24 bytes for each. */
+export class RecentKeys {
+  /** Whether any key has been dropped. */
+  forgot = false;
+  #newer: Float64Array;
+  #older: Float64Array | undefined;
+  #size = 0;
+
+  constructor(private readonly capacity = 2_000_000) {
+    this.#newer = new Float64Array(Math.ceil(capacity * 1.5));
+  }
+
+  /** False if the key is known. */
+  add(key: string): boolean {
+    // 0 marks an empty slot.
+    const hash = Number(createHash('sha256').update(key).digest().readBigUInt64BE() >> 11n) || 1;
+    if (this.#older?.[slotFor(this.#older, hash)] === hash) return false;
+    const slot = slotFor(this.#newer, hash);
+    if (this.#newer[slot] === hash) return false;
+    this.#newer[slot] = hash;
+    if (++this.#size === this.capacity) {
+      this.forgot = this.#older !== undefined;
+      [this.#older, this.#newer] = [
+        this.#newer,
+        this.#older?.fill(0) ?? new Float64Array(this.#newer.length),
+      ];
+      this.#size = 0;
+    }
+    return true;
+  }
+}
+
+function slotFor(table: Float64Array, hash: number): number {
+  let slot = hash % table.length;
+  while (table[slot] !== 0 && table[slot] !== hash) slot = (slot + 1) % table.length;
+  return slot;
+}
