@@ -142,6 +142,10 @@ describe('like kubectl, csv-sync', () => {
         edit: (text) => text.replace('true', 'yes'),
       },
     ],
+    [
+      'YAML anchors and a merge key',
+      { edit: (text) => `base: &base { token: secret }\n${text.replace('token: secret', '<<: *base')}` },
+    ],
     ['a repeated key', { edit: (text) => `current-context: gone\n${text}kind: Config\n` }],
     ['a second document', { edit: (text) => `${text}---\ncurrent-context: gone\n` }],
     [

@@ -38,6 +38,7 @@ const plugin = (script) => {
 
 test.each([
   ['a relative certificate path', () => dump(config())],
+  ['names that YAML 1.1 reads as true', () => dump(config()).replaceAll(': sandbox', ': on')],
   ['CRLF and a BOM', () => `\ufeff${dump(config()).replaceAll('\n', '\r\n')}`],
   ['UTF-16', () => Buffer.from(`\ufeff${dump(config())}`, 'utf16le')],
   [
@@ -133,7 +134,7 @@ test.each(Object.keys(PROXIES))(
       await check(dump(config({ ...proxy, server: t.plane.url.replace('.0.1', '.0.2') }))),
     ).toMatchObject({
       code: 2,
-      stderr: expect.stringContaining("not for 127.0.0.2"),
+      stderr: expect.stringContaining('not for 127.0.0.2'),
     });
   },
 );
@@ -178,11 +179,7 @@ test('a client certificate is presented', async () => {
 });
 
 test.each([
-  [
-    'broken YAML',
-    () => `${dump(config())}\n  token: "${t.plane.token}\n: [`,
-    'not valid YAML near line',
-  ],
+  ['broken YAML', () => `${dump(config())}\n  token: "${t.plane.token}\n: [`, 'not valid YAML near line'],
   [
     'a plugin that prints no credential',
     () => dump(config({}, plugin('console.log(process.env.TOKEN)'))),

@@ -2,7 +2,7 @@ import { ConfigError, CredentialError, messageOf, outOfFiles } from '../errors.t
 import { isRecord } from '../resource.ts';
 import { Endpoint } from './endpoint.ts';
 import { runExecPlugin, type Issued } from './exec-plugin.ts';
-import { identityOf, impersonation, oidcToken } from './identity.ts';
+import { headersOf, identityOf, oidcToken } from './identity.ts';
 import type { Connection, Fields } from './kubeconfig.ts';
 import { isLoopback, proxyFor } from './proxy.ts';
 import { trust } from './tls.ts';
@@ -94,32 +94,18 @@ export class Credentials {
 
   async #issue(): Promise<Issued | undefined> {
     const { cluster, user, reloadUser } = this.connection;
-    if (STATIC_KEYS.some((key) => user[key]) && !user['auth-provider']) return undefined;
-    if (isRecord(user.exec)) return runExecPlugin(user.exec, cluster, this.#closed.signal);
-    if (!isRecord(user['auth-provider']) || user['auth-provider'].name !== 'oidc') return undefined;
-    return user.token
-      ? { user: { 'auth-provider': undefined }, expiresAt: Infinity }
-      : oidcToken(reloadUser?.() ?? user);
+    const provider = user['auth-provider'];
+    if (isRecord(provider) && provider.name === 'oidc') return oidcToken(reloadUser?.() ?? user);
+    if (!isRecord(user.exec) || STATIC_KEYS.some((key) => user[key])) return undefined;
+    return runExecPlugin(user.exec, cluster, this.#closed.signal);
   }
 
   async #route(user: Fields, proxy: URL | undefined): Promise<Route> {
     const { server, cluster } = this.connection;
     const secure = server.protocol === 'https:';
     const { authorization, ...material } = await identityOf(secure ? cluster : {}, user);
-    const headers = [
-      'Host',
-      server.host,
-      'User-Agent',
-      this.userAgent,
-      ...impersonation(this.connection.user),
-    ]
-      .concat(authorization ? ['Authorization', authorization] : [])
-      .map((text, at, all) => {
-        if (/\p{Cc}/u.test(text))
-          throw new Error(`the ${all[at - 1] ?? ''} header would hold a control character`);
-        // Node sends each character of a header as one byte.
-        return Buffer.from(text).toString('latin1');
-      });
+    const fields = { Host: server.host, 'User-Agent': this.userAgent, Authorization: authorization };
+    const headers = headersOf(fields, this.connection.user);
     const certificates = [material.ca, material.cert, material.key].map(String).join('\n');
     let endpoint = this.#last?.endpoint;
     if (!endpoint || this.#certificates !== certificates) {

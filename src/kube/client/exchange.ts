@@ -10,7 +10,7 @@ import {
   systemCode,
   TimeoutError,
 } from '../errors.ts';
-import { Gathered, parseJson } from '../json-scan.ts';
+import { Gathered, jsonOrNothing } from '../json-scan.ts';
 import type { Route } from './credentials.ts';
 
 export interface Request {
@@ -57,7 +57,7 @@ export function exchange(
   inFlight: Set<(error: Error) => void>,
 ): Promise<void> {
   const { method = 'GET', signal } = request;
-  const { host } = route.endpoint;
+  const { host, description } = route.endpoint;
   return new Promise((resolve, reject) => {
     const outgoing = send(route, request);
     let answered = false;
@@ -79,9 +79,7 @@ export function exchange(
     const broken = (cause: Error): void => {
       const reset = outgoing.reusedSocket && !answered ? StaleSocketError : ResetError;
       const Failure = /^(ECONNRESET|EPIPE)$/.test(systemCode(cause)) ? reset : ConnectionError;
-      finish(
-        new Failure(`connection to ${route.endpoint.description}: ${messageOf(cause).trim()}`, { cause }),
-      );
+      finish(new Failure(`connection to ${description}: ${messageOf(cause).trim()}`, { cause }));
     };
     let timer = expireIn(options.timeoutMs);
     inFlight.add(finish);
@@ -92,18 +90,19 @@ export function exchange(
       answered = true;
       const { statusCode: code = 0, headers } = reply.on('error', broken);
       const failure = code >= 200 && code < 300 ? undefined : new Gathered(MAX_FAILURE_BYTES);
-      const refusal = (body: Gathered): Error => new ApiError(code, statusIn(body), headers['retry-after']);
+      const refusal = (): Error | undefined =>
+        failure && new ApiError(code, jsonOrNothing(failure.take()), headers['retry-after']);
       options.onResponse?.(method, String(code), host);
       for (const [, text = ''] of headers.warning?.matchAll(WARNING) ?? []) {
         options.onWarning?.(Buffer.from(text.replace(/\\(.)/g, '$1'), 'latin1').toString());
       }
       if (headers['content-encoding'] === 'gzip') {
         inflater = reply.pipe(createGunzip()).on('error', (cause) => {
-          finish(failure ? refusal(failure) : new MalformedError(`${host} sent broken gzip`, { cause }));
+          finish(refusal() ?? new MalformedError(`${host} sent broken gzip`, { cause }));
         });
       }
       (inflater ?? reply)
-        .on('end', () => process.nextTick(finish, failure && refusal(failure)))
+        .on('end', () => process.nextTick(finish, refusal()))
         .on('data', (bytes: Buffer) => {
           if (!inFlight.has(finish)) return;
           try {
@@ -111,7 +110,7 @@ export function exchange(
             if (receiver.silenceMs) timer.refresh();
             receiver.onChunk(bytes);
           } catch (error) {
-            finish(failure ? refusal(failure) : (error as Error));
+            finish(refusal() ?? (error as Error));
           }
         });
       if (failure) return;
@@ -151,13 +150,4 @@ function send({ endpoint, headers: common }: Route, request: Request): ClientReq
   if (body.length > 0) outgoing.write('', 'latin1');
   for (const piece of body) outgoing.write(piece);
   return outgoing.end();
-}
-
-function statusIn(body: Gathered): unknown {
-  try {
-    return parseJson(body.take());
-  } catch {
-    // Not a Status: the code alone describes the failure.
-    return undefined;
-  }
 }

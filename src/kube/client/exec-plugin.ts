@@ -1,12 +1,11 @@
-import { spawn } from 'node:child_process';
+import { spawn, type SpawnOptions, type StdioOptions } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { isatty } from 'node:tty';
 import { ConfigError, CredentialError, messageOf, systemCode } from '../errors.ts';
-import { Gathered } from '../json-scan.ts';
+import { Gathered, jsonOrNothing } from '../json-scan.ts';
 import { isRecord } from '../resource.ts';
-import { abortable } from '../timing.ts';
-import type { Fields } from './kubeconfig.ts';
+import { isOn, type Fields } from './kubeconfig.ts';
 
 export interface Issued {
   /** Kubeconfig user fields that stand in for the plugin. */
@@ -17,13 +16,6 @@ export interface Issued {
 /** Long enough for a login in a browser. */
 const PLUGIN_TIMEOUT_MS = 120_000;
 const MAX_OUTPUT_BYTES = 1024 * 1024;
-const CLUSTER_INFO = [
-  'server',
-  'tls-server-name',
-  'insecure-skip-tls-verify',
-  'proxy-url',
-  'disable-compression',
-];
 
 const text = (value: unknown): string | undefined => (typeof value === 'string' && value ? value : undefined);
 const base64 = (value: unknown): string | undefined =>
@@ -42,82 +34,45 @@ export async function runExecPlugin(exec: Fields, cluster: Fields, signal: Abort
   if (exec.interactiveMode === 'Always' && !interactive) {
     throw new ConfigError(`${plugin} has interactiveMode Always, but standard input is not a terminal`);
   }
-  const spec = { interactive, cluster: exec.provideClusterInfo === true ? clusterInfo(cluster) : undefined };
+  const spec = { interactive, cluster: isOn(exec.provideClusterInfo) ? clusterInfo(cluster) : undefined };
   const env = { ...process.env };
   for (const { name, value } of records(exec.env)) env[String(name)] = String((value as string | null) ?? '');
   env.KUBERNETES_EXEC_INFO = JSON.stringify({ apiVersion: exec.apiVersion, kind: 'ExecCredential', spec });
   const args = Array.isArray(exec.args) ? exec.args.map(String) : [];
 
-  const output = await outputOf(command, args, env, interactive, signal).catch((error: unknown) => {
+  // A child that inherits a pipe makes it blocking for us too, and then a stalled log would stall everything.
+  const stdio: StdioOptions = [interactive ? 0 : 'ignore', 'pipe', isatty(2) ? 2 : 'pipe'];
+  const timeout = interactive ? 0 : PLUGIN_TIMEOUT_MS;
+  const reply = await replyOf(command, args, { env, stdio, signal, timeout }).catch((error: unknown) => {
     if (systemCode(error) === 'EACCES') throw new ConfigError(`${plugin} is not executable`);
     if (systemCode(error) !== 'ENOENT') throw new CredentialError(`${plugin} failed (${messageOf(error)})`);
     const hint = text(exec.installHint)?.trim().replace(/\s+/g, ' ');
     throw new ConfigError(`${plugin} is not installed${hint ? `. ${hint}` : ''}`);
   });
-  const { token, clientCertificateData, clientKeyData, expirationTimestamp } = statusIn(output);
-  if (!text(token) && !text(clientKeyData)) {
-    throw new ConfigError(`${plugin} did not print an ExecCredential with a token or a key`);
-  }
-  const pair = {
-    'client-certificate-data': base64(clientCertificateData),
-    'client-key-data': base64(clientKeyData),
-  };
-  return {
-    user: { token: text(token), ...pair },
-    expiresAt: Date.parse(text(expirationTimestamp) ?? '') || Infinity,
-  };
+  const status = isRecord(reply) && isRecord(reply.status) ? reply.status : {};
+  const [cert, key] = [status.clientCertificateData, status.clientKeyData].map(base64);
+  const user = { token: text(status.token), 'client-certificate-data': cert, 'client-key-data': key };
+  if (!user.token && !key) throw new ConfigError(`${plugin} did not print an ExecCredential with a token`);
+  return { user, expiresAt: Date.parse(text(status.expirationTimestamp) ?? '') || Infinity };
 }
 
-async function outputOf(
-  command: string,
-  args: string[],
-  env: NodeJS.ProcessEnv,
-  interactive: boolean,
-  closed: AbortSignal,
-): Promise<Buffer> {
-  // A child that inherits a pipe makes it blocking for us too, and then a stalled log would stall everything.
-  const child = spawn(command, args, {
-    env,
-    stdio: [interactive ? 0 : 'ignore', 'pipe', isatty(2) ? 2 : 'pipe'],
-  });
-  child.stderr?.on(
-    'data',
-    (bytes: Buffer) => process.stderr.writableNeedDrain || process.stderr.write(bytes),
-  );
+async function replyOf(command: string, args: string[], options: SpawnOptions): Promise<unknown> {
+  const child = spawn(command, args, options);
+  const { stderr } = process;
+  child.stderr?.on('data', (bytes: Buffer) => stderr.writableNeedDrain || stderr.write(bytes));
   const output = new Gathered(MAX_OUTPUT_BYTES);
   const read = async (): Promise<void> => {
     for await (const bytes of child.stdout ?? []) output.add(bytes as Buffer);
   };
-  const kill = (): boolean => child.kill();
-  closed.addEventListener('abort', kill);
-  try {
-    const ended = Promise.all([once(child, 'exit'), read()]);
-    await abortable(ended, interactive ? undefined : AbortSignal.timeout(PLUGIN_TIMEOUT_MS));
-  } finally {
-    closed.removeEventListener('abort', kill);
-    if (child.pid) child.kill('SIGKILL');
-  }
-  if (child.exitCode !== 0) throw new Error(String(child.exitCode ?? child.signalCode));
-  return output.take();
+  const exited = once(child, 'exit').then(([code]) => {
+    if (code !== 0) throw new Error(child.killed ? 'timed out' : String(code ?? child.signalCode));
+  });
+  await Promise.all([exited, read()]);
+  return jsonOrNothing(output.take());
 }
 
-function clusterInfo(cluster: Fields): Fields {
-  const file = text(cluster['certificate-authority']);
-  const extension = records(cluster.extensions).find(
-    ({ name }) => name === 'client.authentication.k8s.io/exec',
-  );
-  return {
-    ...Object.fromEntries(CLUSTER_INFO.map((key) => [key, cluster[key] || undefined])),
-    'certificate-authority-data': file ? readFileSync(file, 'base64') : cluster['certificate-authority-data'],
-    config: extension?.extension ?? null,
-  };
-}
-
-function statusIn(output: Buffer): Fields {
-  try {
-    const reply: unknown = JSON.parse(output.toString());
-    return isRecord(reply) && isRecord(reply.status) ? reply.status : {};
-  } catch {
-    return {};
-  }
+function clusterInfo({ 'certificate-authority': file, extensions, ...info }: Fields): Fields {
+  if (typeof file === 'string') info['certificate-authority-data'] = readFileSync(file, 'base64');
+  const entry = records(extensions).find(({ name }) => name === 'client.authentication.k8s.io/exec');
+  return { ...info, config: entry?.extension ?? null };
 }

@@ -34,18 +34,14 @@ export interface ConnectionOptions {
 
 export const SERVICE_ACCOUNT_DIR = '/var/run/secrets/kubernetes.io/serviceaccount';
 const PATH_KEYS = ['certificate-authority', 'client-certificate', 'client-key', 'tokenFile'];
+const SWITCH_KEYS = ['insecure-skip-tls-verify', 'disable-compression'];
 
-/** kubectl reads YAML 1.1, which has merge keys and more ways to spell a boolean. */
-const SCHEMA = CORE_SCHEMA.extend({
-  implicit: [
-    types.merge,
-    new Type('!switch', {
-      kind: 'scalar',
-      resolve: (text: string) => /^([yYnN]|[yY]es|YES|[nN]o|NO|[oO]n|ON|[oO]ff|OFF)$/.test(text),
-      construct: (text: string) => /^(y|on)/i.test(text),
-    }),
-  ],
-});
+/** kubectl reads YAML 1.1, where an unquoted `yes` is true. It stays text too, for a name or an argument. */
+class Yes extends String {}
+const resolveYes = (text: string): boolean => /^([yY]|[yY]es|YES|[oO]n|ON)$/.test(text);
+const YES = new Type('!yes', { kind: 'scalar', resolve: resolveYes, construct: (text) => new Yes(text) });
+const SCHEMA = CORE_SCHEMA.extend({ implicit: [types.merge, YES] });
+export const isOn = (value: unknown): boolean => value === true || value instanceof Yes;
 
 export function loadConnection(options: ConnectionOptions, env: NodeJS.ProcessEnv = process.env): Connection {
   const connection = locate(options, env);
@@ -94,10 +90,8 @@ function fromFiles(paths: string[], wanted: string | undefined): Connection {
   const where = `kubeconfig ${paths.join(', ')}`;
   const find = (kind: string, name: string): Fields => {
     for (const { dir, content } of files) {
-      const entries: unknown = content[`${kind}s`];
-      const [entry, ...others] = (Array.isArray(entries) ? entries : [])
-        .filter(isRecord)
-        .filter((e) => nameOf(e.name) === name);
+      const entries = [content[`${kind}s`]].flat().filter(isRecord);
+      const [entry, ...others] = entries.filter((each) => nameOf(each.name) === name);
       if (others.some((other) => !isDeepStrictEqual(other, entry))) {
         throw new ConfigError(`${where} has two different ${kind}s named "${name}": remove one`);
       }
@@ -117,7 +111,7 @@ function fromFiles(paths: string[], wanted: string | undefined): Connection {
 }
 
 function nameOf(value: unknown): string {
-  return typeof value === 'string' || typeof value === 'number' ? String(value) : '';
+  return typeof value === 'string' || typeof value === 'number' || value instanceof Yes ? String(value) : '';
 }
 
 function parseFile(path: string): Fields {
@@ -127,15 +121,12 @@ function parseFile(path: string): Fields {
     content = loadAll(legacyHookDecode(readFileSync(path)), null, { schema: SCHEMA, json: true })[0] ?? {};
   } catch (error) {
     // The parser's message quotes the file, credentials included, so only the position is kept.
-    const line =
-      error instanceof YAMLException ? (error.mark as { line: number } | undefined)?.line : undefined;
-    const position = line === undefined ? '' : ` near line ${line + 1}`;
-    const cause = error instanceof YAMLException ? `it is not valid YAML${position}` : messageOf(error);
+    const mark = error instanceof YAMLException && (error.mark as { line: number } | undefined);
+    const cause = mark ? `it is not valid YAML near line ${mark.line + 1}` : messageOf(error);
     throw new ConfigError(`cannot read kubeconfig ${path}: ${cause}`);
   }
-  if (!isRecord(content))
-    throw new ConfigError(`${path} is not a kubeconfig: expected clusters, users and contexts`);
-  return content;
+  if (isRecord(content)) return content;
+  throw new ConfigError(`${path} is not a kubeconfig: expected clusters, users and contexts`);
 }
 
 function normalised(fields: Fields, dir: string): Fields {
@@ -143,6 +134,7 @@ function normalised(fields: Fields, dir: string): Fields {
   const given = (value: unknown): boolean =>
     value !== null && (typeof value === 'object' ? Object.keys(value).length > 0 : value !== '');
   const result = Object.fromEntries(Object.entries(fields).filter(([, value]) => given(value)));
+  for (const key of SWITCH_KEYS) if (key in result) result[key] = isOn(result[key]);
   for (const key of PATH_KEYS) {
     const path = fields[key];
     if (typeof path === 'string' && path) result[key] = resolve(dir, path);

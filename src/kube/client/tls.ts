@@ -21,8 +21,7 @@ const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g
 
 /** Trusts what kubectl trusts. Each setting is given, since Node's defaults follow NODE_* variables. */
 export function trust({ ca, cert, key }: Material, insecure: boolean): ConnectionOptions {
-  if (ca && insecure)
-    throw new Error('a certificate authority rules out insecure-skip-tls-verify: remove one');
+  if (ca && insecure) throw new Error('a CA rules out insecure-skip-tls-verify: remove one');
   if (cert && !key) throw new Error('the client certificate has no client-key');
   const roots = insecure ? [] : ca ? String(ca).match(CERTIFICATE) : systemRoots();
   if (!roots) throw new Error('the certificate authority is not a PEM certificate');
@@ -52,9 +51,8 @@ function systemRoots(): string[] {
     ...(SSL_CERT_FILE ? [SSL_CERT_FILE] : ROOT_FILES).filter(existsSync).slice(0, 1),
     ...folders.flatMap((dir) => unlessUnreadable(() => readdirSync(dir).map((name) => join(dir, name)))),
   ];
-  const roots = files.flatMap((file) =>
-    unlessUnreadable(() => readFileSync(file, 'latin1').match(CERTIFICATE) ?? []),
-  );
+  const texts = files.flatMap((file) => unlessUnreadable(() => [readFileSync(file, 'latin1')]));
+  const roots = texts.flatMap((text) => text.match(CERTIFICATE) ?? []);
   // Node reads the keychain of macOS and the store of Windows from 22.15 on.
   const { getCACertificates } = tls as { getCACertificates?: (type: string) => string[] };
   return [...new Set(roots), ...((process.platform !== 'linux' && getCACertificates?.('system')) || [])];
