@@ -5,7 +5,7 @@ import { nextWrite, type Write } from '../src/olm/next-write.ts';
 import { plainPolicy } from '../src/olm/policy.ts';
 import type { CopyRecord, NamespacedName } from '../src/olm/types.ts';
 import { Admin } from '../src/sandbox/admin.ts';
-import { assume } from '../src/controller/ledger.ts';
+import { assume } from '../src/controller/expectations.ts';
 import { Writer } from '../src/controller/writer.ts';
 import { wantedCopies } from './verify.ts';
 

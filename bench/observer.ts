@@ -1,4 +1,5 @@
 import type { Client } from '../src/kube/client/client.ts';
+import { systemClock } from '../src/kube/clock.ts';
 import { Informer } from '../src/kube/informer/informer.ts';
 import { ApiSource } from '../src/kube/informer/source.ts';
 import { abortable } from '../src/kube/timing.ts';
@@ -28,6 +29,7 @@ export class Observer {
   constructor(client: Client) {
     this.#informer = new Informer<Sighting>({
       source: new ApiSource(client, CSVS, { metadataOnly: true, watchTimeoutMs: 3_600_000 }),
+      clock: systemClock,
       storeBy: 'name',
       transform: (object) => {
         const {

@@ -43,7 +43,10 @@ export function ours(slim: boolean): Subject {
   return {
     name: slim ? 'csv-sync --slim' : 'csv-sync',
     kind: 'ours',
-    policy: { ...plainPolicy(), slim: slim ? new Set() : undefined },
+    policy: {
+      ...plainPolicy(),
+      rules: slim ? [{ origin: '--slim', shape: { copy: 'Slim', keep: new Set() } }] : [],
+    },
     start: (kubeconfig) =>
       Promise.resolve(
         nodeProcess([bundle, 'run', '--kubeconfig', kubeconfig, ...flags], 'caches are synced'),

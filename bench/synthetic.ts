@@ -8,10 +8,11 @@ import { Planner } from '../src/olm/planner.ts';
 import { plainPolicy } from '../src/olm/policy.ts';
 import { project } from '../src/olm/project.ts';
 import { readGroup, readNamespace } from '../src/olm/read.ts';
+import { FULL } from '../src/olm/shape.ts';
 import { survey } from '../src/olm/survey.ts';
 import type { Metadata, Primary, Stored } from '../src/olm/types.ts';
 import { running, sampleCsv } from '../src/sandbox/samples.ts';
-import { View, emptyStores } from '../src/view/view.ts';
+import { View } from '../src/view/view.ts';
 import { csvTransform } from '../src/view/transform.ts';
 import { formatSeconds } from './results.ts';
 
@@ -30,23 +31,19 @@ function served(metadata: Partial<Metadata>, rest: string, version: number): Sto
 }
 
 function measure(records: number, paddingBytes: number): (string | number)[] {
-  const stores = emptyStores();
-  const index = new View(stores);
-  const transform = csvTransform(false);
+  const view = new View();
+  const transform = csvTransform();
   const namespaces = Array.from(
     { length: Math.ceil(records / OPERATORS) },
     (_, each) => `tenant-namespace-${each}`,
   );
-  for (const name of namespaces) stores.namespaces.store.set(readNamespace(served({ name }, '"spec":{}', 0)));
-  stores.groups.store.set(readGroup(served({ name: 'global', namespace: 'operators' }, '"spec":{}', 0)));
+  for (const name of namespaces) view.addNamespace(readNamespace(served({ name }, '"spec":{}', 0)));
+  view.addGroup(readGroup(served({ name: 'global', namespace: 'operators' }, '"spec":{}', 0)));
   const templates = Array.from({ length: OPERATORS }, (_, each) => {
     const { metadata, spec, status } = running(sampleCsv(`operator-${each}`, paddingBytes), 'operators');
-    const primary = readCsv(served(metadata, JSON.stringify({ spec, status }).slice(1, -1), 0), undefined, {
-      stamp: false,
-    }) as Primary;
-    stores.csvs.store.set(primary);
-    index.csvChanged(undefined, primary);
-    const { labels, annotations, body, ...rest } = project(primary, 'global', plainPolicy()).content;
+    const primary = readCsv(served(metadata, JSON.stringify({ spec, status }).slice(1, -1), 0)) as Primary;
+    view.addCsv(primary);
+    const { labels, annotations, body, ...rest } = project(primary, 'global', plainPolicy(), FULL).content;
     return {
       metadata: { name: primary.name, labels, annotations },
       rest: canonicalJson({ ...body, ...rest }).slice(1, -1),
@@ -58,13 +55,16 @@ function measure(records: number, paddingBytes: number): (string | number)[] {
   let copies = 0;
   for (const namespace of namespaces) {
     for (const { metadata, rest } of templates) {
-      stores.csvs.store.set(transform(served({ ...metadata, namespace }, rest, copies++), undefined, 0));
+      view.addCsv(transform(served({ ...metadata, namespace }, rest, copies++), undefined, 0));
     }
   }
   const readSeconds = (performance.now() - startedAt) / 1000;
   const perCopy = Math.round((heapUsed() - heapBefore) / copies);
   const plannedAt = performance.now();
-  const right = survey(index, new Planner(plainPolicy())).reduce((sum, { counts }) => sum + counts.right, 0);
+  const right = survey(view, new Planner(plainPolicy()), { now: Date.now() }).reduce(
+    (sum, { counts }) => sum + counts.right,
+    0,
+  );
   const planSeconds = (performance.now() - plannedAt) / 1000;
   if (right !== copies) throw new Error(`the planner found ${right} of ${copies} copies right`);
   const csvBytes = JSON.stringify(templates[0]).length;

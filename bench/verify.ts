@@ -5,6 +5,7 @@ import { CSVS, keyOf } from '../src/olm/names.ts';
 import type { Policy } from '../src/olm/policy.ts';
 import { project } from '../src/olm/project.ts';
 import { contentOf } from '../src/olm/read.ts';
+import { FULL } from '../src/olm/shape.ts';
 import type { Stored, WantedCopy } from '../src/olm/types.ts';
 import type { Admin } from '../src/sandbox/admin.ts';
 import { until } from '../src/sandbox/until.ts';
@@ -18,8 +19,9 @@ export async function wantedCopies(
 ): Promise<Map<string, WantedCopy>> {
   const wanted = new Map<string, WantedCopy>();
   for (const csv of await admin.list(CSVS, { namespace: home })) {
-    const record = readCsv(csv, undefined, policy);
-    if (record.kind === 'primary') wanted.set(record.name, project(record, GROUP_NAME, policy));
+    const record = readCsv(csv);
+    if (record.kind === 'primary')
+      wanted.set(record.name, project(record, GROUP_NAME, policy, policy.rules[0]?.shape ?? FULL));
   }
   return wanted;
 }

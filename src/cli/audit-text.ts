@@ -38,7 +38,7 @@ export function auditText(report: AuditReport): string[] {
     ),
     sample ? sampleLines(sample) : [],
     notes.map((note) => `note: ${note}`),
-    [VERDICTS[report.verdict]],
+    [report.takeover === 'foreign' ? 'The copies could not be judged.' : VERDICTS[report.verdict]],
   ];
   return sections
     .filter((lines) => lines.length > 0)

@@ -4,7 +4,7 @@ import { audit, type AuditReport } from '../inspect/audit.ts';
 import { auditText } from './audit-text.ts';
 import { connectionOptions, oneShot, timeoutOption, type ConnectionFlags } from './connect.ts';
 import { command, duration, oneOf, toggle, UsageError, valued } from './flags.ts';
-import { policyFrom, policyOptions, type PolicyFlags } from './policy-flags.ts';
+import { settingsFrom, policyOptions, type PolicyFlags } from './policy-flags.ts';
 import { print, Progress } from './terminal.ts';
 
 const FORMATS = {
@@ -39,11 +39,11 @@ export function auditCommand(): Command {
   ).action((flags: AuditFlags) => {
     if (flags.sample && flags.sample >= flags.timeout)
       throw new UsageError('--sample must be shorter than --timeout');
-    const policy = policyFrom(flags);
+    const settings = settingsFrom(flags);
     return oneShot(flags, async (client, signal) => {
       const progress = new Progress();
       const options = {
-        policy,
+        settings,
         diff: flags.diff,
         sampleMs: flags.sample,
         progress: (line: string) => progress.show(line),

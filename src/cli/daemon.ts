@@ -6,20 +6,21 @@ import { hostname } from 'node:os';
 import type { Logger } from 'pino';
 import type { Client } from '../kube/client/client.ts';
 import { Elector, type ElectionNotice } from '../kube/leader/elector.ts';
-import { ConfigError, messageOf } from '../kube/errors.ts';
+import { systemClock } from '../kube/clock.ts';
+import { ConfigError, isFault, messageOf } from '../kube/errors.ts';
 import { apiLeaseLock } from '../kube/leader/lease.ts';
-import { backoff, sleep } from '../kube/timing.ts';
+import { backoff, sleep, untilAborted } from '../kube/timing.ts';
 import type { NamespacedName } from '../olm/types.ts';
 import { Controller } from '../controller/controller.ts';
 import { adviceFor, preflight } from '../inspect/preflight.ts';
 import { probe, serve, type BindAddress, type Routes } from '../telemetry/endpoints.ts';
-import { Journal } from '../telemetry/journal.ts';
+import { LogLines } from '../telemetry/log-lines.ts';
 import type { LogOptions } from '../telemetry/logger.ts';
 import { Metrics } from '../telemetry/metrics.ts';
 import { connect, VERSION, type ConnectionFlags } from './connect.ts';
 import { leaseFrom, type ElectionFlags } from './election-flags.ts';
 import { UsageError } from './flags.ts';
-import { policyFrom, type PolicyFlags } from './policy-flags.ts';
+import { settingsFrom, type PolicyFlags } from './policy-flags.ts';
 
 export interface RunFlags extends ConnectionFlags, PolicyFlags, ElectionFlags, LogOptions {
   concurrency: number;
@@ -51,32 +52,34 @@ export class Daemon {
     private readonly log: Logger,
   ) {
     const { dryRun = false } = flags;
-    const policy = policyFrom(flags);
-    const metrics = (this.#metrics = flags.metricsBindAddress ? new Metrics(dryRun) : undefined);
+    const settings = settingsFrom(flags);
+    const metrics = (this.#metrics = flags.metricsBindAddress ? new Metrics(dryRun, VERSION) : undefined);
     const { client, connection } = connect(flags, {
       qps: flags.qps,
+      onWarning: (warning) => log.warn({ warning }, 'the API server warns'),
       onResponse: metrics?.request.bind(metrics),
     });
     this.#client = client;
     // A dry run must not take the lease from a controller that would use it.
     this.#lease = dryRun ? undefined : leaseFrom(flags, connection);
     this.#elector = this.#lease && this.#electorFor(this.#lease);
-    const journal = new Journal(
+    const lines = new LogLines(
       log,
       dryRun,
-      (primary) => this.#controller.queue?.laneSize(primary) ?? 0,
+      (primary) => this.#controller.term?.queue.laneSize(primary) ?? 0,
       adviceFor,
     );
     this.#controller = new Controller({
       client,
-      policy,
+      settings,
+      clock: systemClock,
       dryRun,
       concurrency: flags.concurrency,
       resyncMs: flags.resync,
       watchTimeoutMs: flags.watchTimeout,
       isLeader: () => this.#elector?.leading ?? true,
       notify: (notice) => {
-        journal.record(notice);
+        lines.record(notice);
         metrics?.record(notice);
       },
     });
@@ -96,6 +99,10 @@ export class Daemon {
       );
       if (await this.#awaitPreflight(signal)) await this.#control(signal);
       this.log.info('stopped');
+    } catch (error) {
+      if (error instanceof ConfigError || error instanceof UsageError) throw error;
+      this.log.error({ err: error }, 'this is a bug in csv-sync; please report it');
+      process.exitCode = 1;
     } finally {
       for (const server of this.#servers) server.close().closeAllConnections();
       this.#client.close();
@@ -106,8 +113,8 @@ export class Daemon {
   async #control(signal: AbortSignal): Promise<void> {
     const drained = new AbortController();
     const controlling = this.#controller.run(signal).finally(() => drained.abort());
-    const electing = this.#controller.cache.whenSynced(signal).then((synced) => {
-      if (!synced) return undefined;
+    const electing = Promise.race([this.#controller.synced, untilAborted(signal)]).then(() => {
+      if (signal.aborted) return undefined;
       this.log.info('caches are synced');
       return this.#elector?.run(drained.signal);
     });
@@ -118,9 +125,11 @@ export class Daemon {
     const needs = { write: !this.flags.dryRun, lease: this.#lease };
     let said: string[] = [];
     for (let failures = 1; !signal.aborted; failures++) {
-      const problems = await preflight(this.#client, needs, signal).catch((error: unknown) =>
-        signal.aborted ? ['stopping'] : [`cannot use the API server: ${messageOf(error)}`],
-      );
+      const problems = await preflight(this.#client, needs, signal).catch((error: unknown) => {
+        if (signal.aborted) return ['stopping'];
+        if (!isFault(error)) throw error;
+        return [`cannot use the API server: ${messageOf(error)}`];
+      });
       this.#blocked = problems[0];
       if (problems.length === 0) return true;
       for (const problem of problems) {
@@ -152,13 +161,13 @@ export class Daemon {
       this.#controller.leadershipChanged();
     };
     return new Elector({
+      clock: systemClock,
       lock: apiLeaseLock(this.#client, namespace, name),
       identity,
       leaseMs: this.flags.leaderElectLeaseDuration,
       renewDeadlineMs: this.flags.leaderElectRenewDeadline,
       retryMs: this.flags.leaderElectRetryPeriod,
-      // A replica that cannot see the cluster must not keep the lease from one that can.
-      eligible: () => this.#controller.cache.trusted,
+      eligible: () => this.#controller.mayLead,
       onNotice,
     });
   }

@@ -1,6 +1,6 @@
 import { formatDuration } from '../kube/duration.ts';
 import { CSVS, GROUPS } from '../olm/names.ts';
-import { plainPolicy, type Policy } from '../olm/policy.ts';
+import { NO_FLAGS, type Settings } from '../olm/settings.ts';
 import { fieldsOf } from '../olm/types.ts';
 import { Admin } from '../sandbox/admin.ts';
 import { ControllerProcess } from '../sandbox/controller-process.ts';
@@ -10,6 +10,7 @@ import { until } from '../sandbox/until.ts';
 import { audit, type AuditReport } from '../inspect/audit.ts';
 import { converge } from '../inspect/converge.ts';
 import { auditText } from './audit-text.ts';
+import { settingsFrom } from './policy-flags.ts';
 import { formatBytes, print } from './terminal.ts';
 
 const HOME = 'operators';
@@ -23,7 +24,7 @@ const RESYNCS = 3;
 export class Story {
   readonly #admin: Admin;
   #controller: ControllerProcess | undefined;
-  #policy: Policy = plainPolicy();
+  #settings: Settings = NO_FLAGS;
 
   constructor(
     private readonly kubeconfig: string,
@@ -70,7 +71,7 @@ export class Story {
       `Slim: ${full.totals.copies.right} copies converted in place`,
       2 * full.totals.copies.right,
       () => {
-        this.#policy = { ...this.#policy, slim: new Set() };
+        this.#settings = settingsFrom({ slim: true });
         return this.#start(['--slim']);
       },
     );
@@ -97,12 +98,12 @@ export class Story {
   }
 
   async #converged(): Promise<void> {
-    await converge(this.#admin.client, this.#policy, {}, this.signal);
+    await converge(this.#admin.client, this.#settings, {}, this.signal);
     this.signal.throwIfAborted();
   }
 
   async #audit(): Promise<AuditReport> {
-    const report = await audit(this.#admin.client, { policy: this.#policy }, this.signal);
+    const report = await audit(this.#admin.client, { settings: this.#settings }, this.signal);
     if (report.verdict !== 'right') throw new Error('the audit found a copy that is not right');
     return report;
   }

@@ -1,10 +1,10 @@
 import type { Option } from 'commander';
-import picomatch from 'picomatch';
 import { COPY_MARKS, isNamespaceName } from '../olm/names.ts';
-import type { Matcher, Policy } from '../olm/policy.ts';
-import { parseSelector, type Selector } from '../olm/selector.ts';
-import { PARTS, type Part } from '../olm/slim.ts';
-import { list, oneOf, toggle, UsageError, valued } from './flags.ts';
+import { PARTS, type Part } from '../olm/policy-schema.ts';
+import { globMatcher, type Policy, type Rule } from '../olm/policy.ts';
+import { matches, parseSelector, type Selector } from '../olm/selector.ts';
+import type { Settings } from '../olm/settings.ts';
+import { duration, list, oneOf, toggle, UsageError, valued } from './flags.ts';
 
 export interface PolicyFlags {
   protectedNamespaces?: string[];
@@ -16,6 +16,7 @@ export interface PolicyFlags {
   slim?: boolean;
   keep?: Part[];
   stamp?: boolean;
+  settle?: number;
 }
 
 /** A list flag takes commas, and adds up when it is repeated. */
@@ -56,26 +57,61 @@ export function policyOptions(): Option[] {
     ...toggle('slim', 'copy only what tenants need to discover an operator'),
     listed('--keep <parts>', `with --slim, put back any of: ${PARTS.join(', ')}`, oneOf(PARTS)),
     ...toggle('stamp', 'note on each copy what it was made from (default: on under --takeover)'),
-  ].map((option) => option.helpGroup('Where copies go and what they hold:'));
+    valued(
+      '--settle <duration>',
+      "spare the copies a primary's states that pass sooner than this",
+      duration('1s', { orZero: true }),
+    ),
+  ].map((option) =>
+    option.helpGroup('Where copies go and what they hold (all but the first override the CopyPolicy):'),
+  );
 }
 
-function matcher(globs: string[] | undefined): Matcher | undefined {
-  // Keys are not paths, so * also matches a slash and a leading dot.
-  const matches = globs?.length ? picomatch(globs, { bash: true, dot: true, fastpaths: false }) : undefined;
-  return matches && ((key) => matches(key));
+const SHAPING = [
+  'takeover',
+  'namespaceSelector',
+  'excludeNamespaces',
+  'stripLabels',
+  'stripAnnotations',
+  'slim',
+  'keep',
+  'stamp',
+  'settle',
+] as const;
+
+export function settingsFrom(flags: PolicyFlags): Settings {
+  const protectedNamespaces = new Set(flags.protectedNamespaces);
+  const given = SHAPING.some((name) => flags[name] !== undefined);
+  return { protectedNamespaces, override: given ? policyFrom(flags, protectedNamespaces) : undefined };
 }
 
-export function policyFrom(flags: PolicyFlags): Policy {
+function policyFrom(flags: PolicyFlags, protectedNamespaces: ReadonlySet<string>): Policy {
+  const { namespaceSelector: selector, takeover = false } = flags;
   if (flags.keep?.length && !flags.slim)
     throw new UsageError('--keep puts parts back into slim copies: add --slim');
+  const excluded = globMatcher(flags.excludeNamespaces);
+  const rules: Rule[] = [];
+  if (excluded)
+    rules.push({
+      origin: '--exclude-namespaces',
+      namespaces: ({ name }) => excluded(name),
+      shape: undefined,
+    });
+  if (selector?.length)
+    rules.push({
+      origin: '--namespace-selector',
+      namespaces: ({ labels }) => !matches(selector, labels),
+      inverted: true,
+      shape: undefined,
+    });
+  if (flags.slim) rules.push({ origin: '--slim', shape: { copy: 'Slim', keep: new Set(flags.keep) } });
   return {
-    protectedNamespaces: new Set(flags.protectedNamespaces),
-    takeover: flags.takeover ?? false,
-    stamp: flags.stamp ?? flags.takeover ?? false,
-    namespaceSelector: flags.namespaceSelector?.length ? flags.namespaceSelector : undefined,
-    excludeNamespace: matcher(flags.excludeNamespaces),
-    stripLabel: matcher(flags.stripLabels),
-    stripAnnotation: matcher(flags.stripAnnotations),
-    slim: flags.slim ? new Set(flags.keep) : undefined,
+    protectedNamespaces,
+    takeover,
+    stamp: flags.stamp ?? takeover,
+    settleMs: flags.settle ?? 0,
+    rules,
+    labels: { strip: globMatcher(flags.stripLabels) },
+    annotations: { strip: globMatcher(flags.stripAnnotations) },
   };
 }

@@ -1,11 +1,12 @@
 import type { Command } from 'commander';
 import { isNamespaceName } from '../olm/names.ts';
 import type { NamespacedName } from '../olm/types.ts';
-import { converge } from '../inspect/converge.ts';
+import { converge, isMet } from '../inspect/converge.ts';
+import { TAKEOVER_PROBLEMS } from '../inspect/inspect.ts';
 import { connectionOptions, oneShot, timeoutOption, type ConnectionFlags } from './connect.ts';
 import { command, oneOf, UsageError, valued } from './flags.ts';
 import { describeProblems } from './problems.ts';
-import { policyFrom, policyOptions, type PolicyFlags } from './policy-flags.ts';
+import { settingsFrom, policyOptions, type PolicyFlags } from './policy-flags.ts';
 import { complain, print } from './terminal.ts';
 
 interface WaitFlags extends ConnectionFlags, PolicyFlags {
@@ -39,14 +40,16 @@ export function waitCommand(): Command {
       const primary = argument === undefined ? undefined : parsePrimary(argument);
       const gone = flags.for === 'delete';
       if (gone && !primary) throw new UsageError('--for delete needs a primary written as NAMESPACE/NAME');
-      const policy = policyFrom(flags);
+      const settings = settingsFrom(flags);
       return oneShot(flags, async (client, signal) => {
-        const { right, outstanding, absent } = await converge(client, policy, { primary, gone }, signal);
-        if (outstanding.length === 0 && !absent) {
+        const result = await converge(client, settings, { primary, gone }, signal);
+        const { right, outstanding, absent, standingDown } = result;
+        if (isMet(result)) {
           print(gone ? `${argument ?? ''} and its copies are gone` : `${right} copies are right`);
           return 0;
         }
         complain(`csv-sync: ${(signal.reason as Error).message}; still outstanding:`);
+        if (standingDown) print(TAKEOVER_PROBLEMS.standing_down ?? '');
         if (absent) print(`${argument ?? ''}: the primary does not exist`);
         for (const each of outstanding) {
           if (gone && each.exists) print(`${argument ?? ''}: the primary still exists`);

@@ -13,7 +13,7 @@ export async function listTakenOver(client: Client, signal: AbortSignal): Promis
   const source = new ApiSource(client, CSVS, {
     selectors: { labelSelector: `${COPIED_FROM}=${TAKEOVER_SOURCE}` },
   });
-  const transform = csvTransform(true);
+  const transform = csvTransform();
   const copies: CopyRecord[] = [];
   const onItem: OnItem = (object, bytes) => {
     const record = transform(object, undefined, bytes);

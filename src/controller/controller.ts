@@ -1,20 +1,20 @@
 import type { Client } from '../kube/client/client.ts';
+import { Alarm, type Clock } from '../kube/clock.ts';
 import type { InformerNotice } from '../kube/informer/informer.ts';
-import type { Resource } from '../kube/resource.ts';
 import { watchSilenceLimit } from '../kube/informer/source.ts';
+import type { Resource } from '../kube/resource.ts';
 import { CSVS } from '../olm/names.ts';
-import { Planner } from '../olm/planner.ts';
-import type { Policy } from '../olm/policy.ts';
-import { Informers, type Change } from '../view/informers.ts';
-import { Census, type Counts } from '../view/counts.ts';
+import type { Settings } from '../olm/settings.ts';
+import { CopyCounter, storedBytes, type Counts } from '../view/counts.ts';
+import { Informers } from '../view/informers.ts';
 import type { Notify } from './notices.ts';
-import { Reconciler } from './reconciler.ts';
-import { Router } from './router.ts';
-import { csvTransform } from '../view/transform.ts';
+import { Reports } from './reports.ts';
+import { Term } from './term.ts';
 
 export interface ControllerOptions {
+  clock: Clock;
   client: Client;
-  policy: Policy;
+  settings: Settings;
   concurrency: number;
   /** 0 for never. */
   resyncMs: number;
@@ -24,80 +24,95 @@ export interface ControllerOptions {
   notify: Notify;
 }
 
-/** No echo takes this long on a watch that works. */
-const ECHO_TIMEOUT_MS = 60_000;
+/** Long enough for an API server to restart without costing the leader its lease on top. */
+const BLIND_GRACE_MS = 60_000;
 /** More than any backoff or Retry-After, so that an absent API server never counts as being stuck. */
 const STUCK_MARGIN_MS = 600_000;
 
-/** Keeps a warm cache at all times, and reconciles while it leads. */
+/** Keeps a warm view at all times, and reconciles while it leads. */
 export class Controller {
-  readonly cache: Informers;
-  readonly #planner: Planner;
-  readonly #census: Census;
-  #term: { reconciler: Reconciler; router: Router } | undefined;
+  readonly informers: Informers;
+  /** Resolves once every informer has listed. */
+  readonly synced: Promise<void>;
+  term: Term | undefined;
+  readonly #counter: CopyCounter;
+  readonly #reports: Reports;
+  #onSynced = (): void => undefined;
   #stopped = false;
 
   constructor(private readonly options: ControllerOptions) {
-    this.#planner = new Planner(options.policy);
-    this.cache = new Informers(options.client, {
-      transform: csvTransform(options.policy.stamp),
-      watchTimeoutMs: options.watchTimeoutMs,
-      onChange: (change) => this.#changed(change),
+    const { clock, client, settings, watchTimeoutMs, notify } = options;
+    this.informers = new Informers(client, {
+      clock,
+      settings,
+      watchTimeoutMs,
+      onChange: (change) => this.term?.handle(change),
       onNotice: (resource, notice) => this.#noticed(resource, notice),
     });
-    this.#census = new Census(this.cache.index, this.#planner);
+    this.synced = new Promise((resolve) => (this.#onSynced = resolve));
+    this.#counter = new CopyCounter(this.informers.view);
+    this.#reports = new Reports(clock, this.informers, notify);
   }
 
-  /** Resolves once the signal has come and the writes in flight have finished. */
+  /** Resolves once the signal has come and the writes in flight have finished. Rejects only for a bug. */
   async run(signal: AbortSignal): Promise<void> {
-    const { resyncMs } = this.options;
-    const timer = resyncMs > 0 ? setInterval(() => this.#resync(ECHO_TIMEOUT_MS), resyncMs) : undefined;
-    await this.cache.run(signal);
-    clearInterval(timer);
-    this.#stopped = true;
-    this.#term?.router.close();
-    await this.#term?.reconciler.drain();
+    const { clock, resyncMs } = this.options;
+    const resync = new Alarm(clock, () => {
+      this.term?.requeue.all('resync');
+      resync.within(resyncMs);
+    });
+    if (resyncMs > 0) resync.within(resyncMs);
+    try {
+      await this.informers.run(signal);
+    } finally {
+      this.#stopped = true;
+      resync.cancel();
+      await this.term?.close();
+    }
   }
 
   /** To be called when leadership is won or lost. Nothing is written until every informer has synced. */
   leadershipChanged(): void {
-    const { client, concurrency, dryRun, isLeader, notify } = this.options;
-    if (this.#term && !isLeader()) {
-      this.#term.router.close();
-      this.#term.reconciler.abort();
-      void this.#term.reconciler.drain();
-      this.#term = undefined;
-    } else if (!this.#term && !this.#stopped && isLeader() && this.cache.synced) {
-      const lister = this.cache.index;
-      const mayWrite = (): boolean => isLeader() && this.cache.trusted;
-      const reconciler = new Reconciler({
-        client,
-        planner: this.#planner,
-        lister,
-        concurrency,
-        dryRun,
-        mayWrite,
-        notify,
+    const { options, informers } = this;
+    if (this.term && !options.isLeader()) {
+      void this.term.close({ cutOff: true });
+      this.term = undefined;
+    } else if (!this.term && !this.#stopped && options.isLeader() && informers.synced) {
+      const overridden = options.settings.override !== undefined;
+      this.term = new Term({
+        ...options,
+        informers,
+        overridden,
+        reports: this.#reports,
+        counts: () => this.counts(),
       });
-      this.#term = { reconciler, router: new Router(lister, this.#planner, reconciler, notify) };
-      this.#announceTakeover();
-      this.#resync(0);
     }
   }
 
-  get queue(): Reconciler['queue'] | undefined {
-    return this.#term?.reconciler.queue;
+  /** A replica that cannot see the cluster must not keep the lease from one that can. */
+  get mayLead(): boolean {
+    const now = this.options.clock.now();
+    return [...this.informers.watches.values()].every(
+      ({ synced, failure }) => synced && now - (failure?.since ?? now) <= BLIND_GRACE_MS,
+    );
   }
 
   /** Undefined while the view is incomplete. */
   counts(): Counts | undefined {
-    const ledger = this.#term?.reconciler.ledger;
-    if (!this.cache.synced) return undefined;
-    return this.#census.take(Date.now() / 1000, ledger && ((ref, cached) => ledger.view(ref, cached)));
+    const expectations = this.term?.expectations;
+    if (!this.informers.synced) return undefined;
+    return this.#counter.count(this.informers.planner, {
+      now: this.options.clock.date(),
+      correct: expectations?.correct.bind(expectations),
+    });
+  }
+
+  storedBytes(): Map<string, number> {
+    return storedBytes(this.informers.view);
   }
 
   whyNotReady(): string | undefined {
-    for (const [{ plural }, { synced, failure }] of this.cache.watches) {
+    for (const [{ plural }, { synced, failure }] of this.informers.watches) {
       if (failure !== undefined) return `the watch of ${plural} is failing`;
       if (!synced) return `${plural} have not been listed yet`;
     }
@@ -106,38 +121,24 @@ export class Controller {
 
   /** Names a loop that has outlived all its own timeouts, which only a restart will cure. */
   whyStuck(): string | undefined {
-    const { client, watchTimeoutMs } = this.options;
+    const { clock, client, watchTimeoutMs } = this.options;
     const limit = STUCK_MARGIN_MS + 10 * client.timeoutMs;
-    for (const [{ plural }, { activeAt }] of this.cache.watches) {
-      const stuck = performance.now() - activeAt > limit + watchSilenceLimit(watchTimeoutMs);
-      if (stuck) return `the informer of ${plural} has stopped`;
+    for (const [{ plural }, { activeAt }] of this.informers.watches) {
+      if (clock.now() - activeAt > limit + watchSilenceLimit(watchTimeoutMs))
+        return `the informer of ${plural} has stopped`;
     }
-    return this.queue?.runningForMs().some((ms) => ms > limit) ? 'a write has not ended' : undefined;
-  }
-
-  #changed(change: Change): void {
-    if (change.kind === 'config' && this.#term) this.#announceTakeover();
-    this.#term?.router.route(change);
+    return this.term?.queue.runningForMs().some((ms) => ms > limit) ? 'a write has not ended' : undefined;
   }
 
   #noticed(resource: Resource, notice: InformerNotice): void {
     this.options.notify({ kind: 'watch', resource, notice });
-    if (notice.kind === 'recovered') this.#resync(ECHO_TIMEOUT_MS);
-    if (notice.kind !== 'listed') return;
-    if (this.#term) this.#resync(resource === CSVS ? 0 : ECHO_TIMEOUT_MS);
-    else this.leadershipChanged();
-  }
-
-  /** Goes over the whole cache, which costs the API server nothing. */
-  #resync(echoTimeoutMs: number): void {
-    if (!this.#term || !this.cache.synced) return;
-    this.#term.reconciler.ledger.expire(echoTimeoutMs);
-    this.#term.router.markAll('resync');
-    this.options.notify({ kind: 'resync' });
-  }
-
-  #announceTakeover(): void {
-    const active = this.cache.index.config()?.copiesDisabled === true;
-    if (this.options.policy.takeover) this.options.notify({ kind: 'takeover', active });
+    if (notice.kind === 'listed' && resource === CSVS) {
+      this.term?.expectations.clear();
+      this.term?.requeue.all('resync');
+    }
+    if (notice.kind !== 'resumed' || !this.informers.synced) return;
+    this.#onSynced();
+    this.term?.resume();
+    this.leadershipChanged();
   }
 }

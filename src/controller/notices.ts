@@ -1,64 +1,29 @@
 import type { InformerNotice } from '../kube/informer/informer.ts';
 import type { Resource } from '../kube/resource.ts';
-import type { QueueNotice, Task } from '../kube/work-queue.ts';
+import type { QueueNotice } from '../kube/work-queue.ts';
 import type { Write } from '../olm/next-write.ts';
-import type { NamespacedName } from '../olm/types.ts';
-
-/** What made a slot dirty. `resync` includes the first look after start-up or an election. */
-export type Cause = 'drift' | 'namespace' | 'primary' | 'group' | 'config' | 'resync';
-
-/** One dirty namespace of one primary, whose key is the lane. */
-export interface SlotTask extends Task {
-  readonly ref: NamespacedName;
-  readonly cause: Cause;
-  /** When it became dirty, on the monotonic clock. */
-  readonly since: number;
-}
-
-export type FailureKind =
-  /** Someone else wrote first, or the cache is behind the cluster. */
-  | 'raced'
-  /** Quota, admission or RBAC said no, perhaps only in this namespace. */
-  | 'refused'
-  /** Too large or invalid: the same request can never succeed. */
-  | 'rejected'
-  /** The server is away or asked us to slow down, so every other write would fail too. */
-  | 'unavailable'
-  | 'failed';
+import type { FailureKind } from './failures.ts';
+import type { CopyTask } from './task.ts';
 
 export type Verb = Write['verb'];
 
+/** What can hold up a write: the three brakes, and the two things that make it too early. */
+export type Wait = 'backoff' | 'budget' | 'server' | 'olm' | 'settle';
+
+export type Level = 'debug' | 'info' | 'warn';
+
 /** Everything that the controller tells the logs and the metrics. */
 export type Notice =
-  | { kind: 'wrote'; task: SlotTask; verb: Verb }
-  | { kind: 'writeFailed'; task: SlotTask; verb: Verb; failure: FailureKind; message: string }
-  | { kind: 'repaired'; task: SlotTask; verb: Verb; manager: string | undefined; tookMs: number }
-  | { kind: 'avoided'; reason: 'echo' | 'unchanged' | 'damped'; count: number }
-  | { kind: 'report'; level: 'debug' | 'info' | 'warn'; primary: string; reason: string; message: string }
-  | { kind: 'takeover'; active: boolean }
+  | { kind: 'wrote'; task: CopyTask; verb: Verb }
+  | { kind: 'writeFailed'; task: CopyTask; verb: Verb; failure: FailureKind; message: string }
+  | { kind: 'waiting'; task: CopyTask; reason: Wait; ms: number }
+  | { kind: 'repaired'; task: CopyTask; verb: Verb; tookMs: number }
+  | { kind: 'undone'; manager: string | undefined }
+  | { kind: 'avoided'; reason: 'echo' | 'unchanged' | 'damped' }
+  | { kind: 'report'; level: Level; primary?: string; reason: string; message: string }
+  | { kind: 'bug'; error: unknown }
   | { kind: 'resync' }
   | { kind: 'queue'; notice: QueueNotice }
   | { kind: 'watch'; resource: Resource; notice: InformerNotice };
 
 export type Notify = (notice: Notice) => void;
-
-const PRIORITY: Record<Cause, number> = {
-  drift: 0,
-  namespace: 1,
-  primary: 2,
-  group: 2,
-  config: 2,
-  resync: 2,
-};
-
-export function taskFor(ref: NamespacedName, source: string, cause: Cause): SlotTask {
-  const id = `${ref.namespace}/${ref.name}`;
-  return {
-    id,
-    lane: `${source}/${ref.name}`,
-    priority: PRIORITY[cause],
-    ref,
-    cause,
-    since: performance.now(),
-  };
-}

@@ -1,216 +1,233 @@
-import { setMaxListeners } from 'node:events';
-import type { Client } from '../kube/client/client.ts';
-import { ApiError, messageOf } from '../kube/errors.ts';
-import { backoff } from '../kube/timing.ts';
-import { WorkQueue } from '../kube/work-queue.ts';
+import type { Clock } from '../kube/clock.ts';
+import { ApiError, isFault, messageOf } from '../kube/errors.ts';
+import { Lanes } from '../kube/lanes.ts';
+import { backoff as waitAfter } from '../kube/timing.ts';
+import { WorkQueue, type Requeue } from '../kube/work-queue.ts';
 import { sourceOf } from '../olm/classify.ts';
 import { keyOf } from '../olm/names.ts';
 import type { Write } from '../olm/next-write.ts';
-import type { Plan, Planner } from '../olm/planner.ts';
-import type { CsvRecord, Metadata, Primary, NamespacedName, Lister } from '../olm/types.ts';
-import { Confirmer } from './confirmer.ts';
-import { COPY_DAMPING, Damping, OLM_DAMPING } from './damping.ts';
-import { postEvent } from './events.ts';
-import { classifyFailure, UnconfirmedError } from './failures.ts';
-import { Ledger } from './ledger.ts';
-import { taskFor, type Cause, type Notify, type SlotTask } from './notices.ts';
-import { Reporter } from './reporter.ts';
-import { Retries } from './retries.ts';
-import { Writer } from './writer.ts';
+import { incumbentOf, type Plan } from '../olm/planner.ts';
+import type { CsvRecord, NamespacedName, Primary } from '../olm/types.ts';
+import type { Informers } from '../view/informers.ts';
+import type { Backoff } from './backoff.ts';
+import type { Budget } from './budget.ts';
+import type { DeleteCheck } from './delete-check.ts';
+import type { Expectations } from './expectations.ts';
+import { CalledOffError, classifyFailure, UnconfirmedError } from './failures.ts';
+import type { Notify, Wait } from './notices.ts';
+import type { OlmWaits } from './olm-waits.ts';
+import type { Reports } from './reports.ts';
+import { copyTask, isBudgeted, mergeTasks, type Cause, type CopyTask } from './task.ts';
+import type { Writer } from './writer.ts';
 
 export interface ReconcilerOptions {
-  client: Client;
-  planner: Planner;
-  lister: Lister;
+  clock: Clock;
+  informers: Informers;
+  expectations: Expectations;
+  backoff: Backoff;
+  budget: Budget;
+  olmWaits: OlmWaits;
+  deleteCheck: DeleteCheck;
+  writer: Writer;
+  reports: Reports;
+  notify: Notify;
   concurrency: number;
   dryRun: boolean;
-  /** Asked at the last moment before each write: the view is complete, and we lead. */
+  /** We lead, and the view is current. */
   mayWrite: () => boolean;
-  notify: Notify;
+  /** Asks for the primary to be requeued when it has settled. */
+  onSettling: (primary: Primary, ms: number) => void;
 }
 
-/** `overwritten` and `outrun`: someone else changed the copy, just after our write or just before it. */
-type Outcome = 'written' | 'overwritten' | 'outrun' | 'failed';
-
-/** An echo that takes longer no longer holds up a fan-out, so a stalled watch slows it but cannot stop it. */
 const ECHO_PATIENCE_MS = 1000;
+const LONGEST_PAUSE_MS = 60_000;
+/** Rounds in a row before another writer is called a rival. */
+const RIVAL_ROUNDS = 5;
 
-/** Carries out the planner's writes, slot by slot, for one term of leadership. */
+/** Brings one copy at a time to what the planner wants. */
 export class Reconciler {
-  readonly queue: WorkQueue<SlotTask>;
-  readonly ledger: Ledger;
-  readonly reporter: Reporter;
-  /** Primaries that are left alone for a while, by key. */
-  readonly truces = new Damping(OLM_DAMPING);
-  readonly #damping = new Damping(COPY_DAMPING);
-  readonly #retries = new Retries();
-  readonly #writer: Writer;
-  readonly #confirmer: Confirmer;
-  readonly #aborter = new AbortController();
+  readonly queue: WorkQueue<CopyTask>;
   #outages = 0;
-  #draining = false;
+  /** The count of watch events at which an echo last failed to come. */
+  #silentAt = -1;
 
   constructor(private readonly options: ReconcilerOptions) {
-    const { client, planner, lister, notify } = options;
-    setMaxListeners(0, this.#aborter.signal);
-    const guard = {
-      signal: this.#aborter.signal,
-      beforeSend: (): void => {
-        if (!options.mayWrite()) throw new Error('not the leader, or the view is incomplete');
+    const { clock, concurrency, budget, mayWrite, notify } = options;
+    const lanes = (): Lanes<CopyTask> => new Lanes(({ lane }) => lane);
+    const waitMs = (): number => budget.waitMs();
+    this.queue = new WorkQueue<CopyTask>({
+      clock,
+      concurrency,
+      classes: {
+        repair: { backlog: lanes(), urgent: true },
+        namespace: { backlog: lanes() },
+        change: { backlog: lanes() },
+        sweep: { backlog: lanes() },
+        contested: { backlog: budget.contested, urgent: true, waitMs },
+        retry: { backlog: budget.retries, waitMs },
       },
-    };
-    this.#writer = new Writer(client, guard);
-    this.#confirmer = new Confirmer(client, planner, lister, guard.signal);
-    this.reporter = new Reporter(
-      notify,
-      options.dryRun ? undefined : (...event) => postEvent(client, guard, ...event),
-    );
-    this.ledger = new Ledger((copy) => {
-      const primary = this.#primaryOf(copy, sourceOf(copy));
-      if (primary) this.reporter.altered(primary, copy);
+      merge: mergeTasks,
+      ready: mayWrite,
+      work: (task) => this.#reconcile(task),
+      onNotice: (notice) => notify({ kind: 'queue', notice }),
     });
-    this.queue = new WorkQueue(
-      options.concurrency,
-      (task) => this.#turn(task),
-      (notice) => notify({ kind: 'queue', notice }),
-    );
   }
 
-  /** Queues the slot under its primary's key if it needs a write, and says what the planner found. */
-  examine(ref: NamespacedName, cause: Cause): Plan {
-    const plan = this.#plan(ref);
-    const { verdict, write } = plan;
-    if (verdict.losers.length > 0) this.reporter.conflicts(ref, verdict);
-    if (write) {
-      const source =
-        verdict.kind === 'wanted' ? verdict.primary.namespace : write.seen && sourceOf(write.seen);
-      this.queue.add(taskFor(ref, source ?? '', cause));
-    } else {
-      this.#retries.forget(keyOf(ref));
-      this.queue.cancelDelayed(keyOf(ref));
-    }
-    return plan;
+  enqueueIfWrong(ref: NamespacedName, cause: Cause): void {
+    const { verdict, write } = this.#plan(ref);
+    // A delete does not wait in the place of the write that it replaces.
+    if (!write || (write.verb === 'delete' && !this.options.backoff.repeat(keyOf(ref), write)))
+      this.queue.delete(keyOf(ref));
+    if (!write) return this.#needsNoWrite(keyOf(ref), verdict);
+    const home = verdict.kind === 'wanted' ? verdict.primary.namespace : write.seen && sourceOf(write.seen);
+    this.queue.add(copyTask(ref, home ?? '', cause, this.options.clock.now()));
   }
 
-  /** Lets the writes in flight finish. */
-  async drain(): Promise<void> {
-    this.#draining = true;
-    this.ledger.giveUp();
-    await this.queue.close();
-    await this.reporter.flush();
-  }
+  /** Planned here, when it starts, so that a task that waited writes the newest primary. */
+  async #reconcile(task: CopyTask): Promise<Requeue<CopyTask> | undefined> {
+    const { clock, informers, reports, notify, dryRun } = this.options;
+    const { verdict, write } = this.#plan(task.ref);
+    if (!write) return void this.#needsNoWrite(task.id, verdict);
+    if (dryRun) return void notify({ kind: 'wrote', task, verb: write.verb });
+    const primary =
+      verdict.kind === 'wanted' ? verdict.primary : write.seen && incumbentOf(write.seen, informers.view);
+    const wait = this.#wait(task, write, primary);
+    if (wait) return wait;
 
-  /** Cuts off the writes in flight. */
-  abort(): void {
-    this.#aborter.abort(new Error('no longer the leader'));
-  }
-
-  #cached({ namespace, name }: NamespacedName): CsvRecord | undefined {
-    return this.options.lister.csvsNamed(name).get(namespace);
-  }
-
-  #primaryOf({ name }: NamespacedName, source: string): Primary | undefined {
-    return this.options.lister.primariesNamed(name).get(source);
+    let written = await this.#attempt(task, write);
+    const next = written && write.verb !== 'status' ? this.#plan(task.ref).write : undefined;
+    if (next?.verb === 'status') written = await this.#attempt(task, next);
+    if (!written) return this.#wait(task, next ?? write, primary) ?? { task, afterMs: 0 };
+    if (task.drift) notify({ kind: 'repaired', task, verb: write.verb, tookMs: clock.now() - task.since });
+    if (task.drift && primary && write.wanted) reports.reverted(primary, task);
+    // Anything may have changed while the request was out.
+    if (this.#plan(task.ref).write) this.enqueueIfWrong(task.ref, 'primary');
+    return undefined;
   }
 
   #plan(ref: NamespacedName): Plan {
-    return this.options.planner.plan(this.options.lister, ref, this.ledger.view(ref, this.#cached(ref)));
+    const { clock, informers, expectations, reports, onSettling } = this.options;
+    const now = clock.date();
+    const plan = informers.planner.plan(
+      informers.view,
+      ref,
+      expectations.correct(ref, this.#cached(ref)),
+      now,
+    );
+    if (plan.verdict.losers.length > 0) reports.conflicts(ref, plan.verdict);
+    if (plan.settlesAt && plan.verdict.kind === 'wanted')
+      onSettling(plan.verdict.primary, plan.settlesAt - now);
+    return plan;
   }
 
-  /** Planned again here, so that a task that waited writes the newest primary. */
-  async #turn(task: SlotTask): Promise<void> {
-    const { notify, dryRun, mayWrite } = this.options;
-    const { ref, cause } = task;
-    // Whatever makes writing possible again is followed by a resync.
-    if (!mayWrite()) return;
-    const { verdict, write } = this.#plan(ref);
-    if (!write) {
-      this.#retries.forget(task.id);
-      return;
-    }
-    const primary =
-      verdict.kind === 'wanted' ? verdict.primary : write.seen && this.#primaryOf(ref, sourceOf(write.seen));
-    if (dryRun) notify({ kind: 'wrote', task, verb: write.verb });
-    if (dryRun || this.#postpone(task, write, primary)) return;
-
-    let outcome = await this.#attempt(task, write, primary);
-    let writes = 1;
-    const next = outcome === 'written' && write.verb !== 'status' ? this.#plan(ref).write : undefined;
-    if (next?.verb === 'status' && this.#retries.waitMs(task.id, next) <= 0) {
-      outcome = await this.#attempt(task, next, primary);
-      writes++;
-    }
-    // A resync can be the first to reach a repair that was postponed.
-    const fighting = cause === 'drift' || (cause === 'resync' && this.#damping.has(task.id));
-    if (fighting && (outcome !== 'failed' || writes > 1)) this.#damping.strike(task.id, writes);
-    if (cause === 'drift' && (outcome === 'written' || outcome === 'overwritten')) {
-      const manager = write.seen?.manager;
-      notify({ kind: 'repaired', task, verb: write.verb, manager, tookMs: performance.now() - task.since });
-      if (primary && write.wanted) this.reporter.reverted(primary, ref, manager);
-    }
-    // Anything may have changed while the request was out.
-    if (outcome === 'written') this.examine(ref, 'primary');
-    else this.examine(ref, outcome === 'failed' ? cause : 'drift');
+  #cached({ namespace, name }: NamespacedName): CsvRecord | undefined {
+    return this.options.informers.view.csvsNamed(name).get(namespace);
   }
 
-  #postpone(task: SlotTask, write: Write, primary: Primary | undefined): boolean {
-    const damped = task.cause === 'primary' ? 0 : this.#damping.waitMs(task.id);
-    const truce = primary ? this.truces.waitMs(keyOf(primary)) : 0;
-    const wait = Math.max(damped, truce, this.#retries.waitMs(task.id, write));
-    if (wait <= 0) return false;
-    if (damped > 0 || truce > 0) this.options.notify({ kind: 'avoided', reason: 'damped', count: 1 });
-    if (damped > 0 && primary) this.reporter.rival(primary, task.ref, write.seen?.manager);
-    if (wait < Infinity) this.queue.addAfter(task, wait);
-    return true;
+  #needsNoWrite(id: string, verdict: Plan['verdict']): void {
+    this.options.backoff.resolved(id);
+    if (verdict.kind === 'wanted') this.options.notify({ kind: 'avoided', reason: 'unchanged' });
   }
 
-  async #attempt(task: SlotTask, write: Write, primary: Primary | undefined): Promise<Outcome> {
+  /** When to come back, if it is too early for this write. */
+  #wait(task: CopyTask, write: Write, primary: Primary | undefined): Requeue<CopyTask> | undefined {
+    const { backoff, budget, olmWaits, reports, notify } = this.options;
+    const later = (reason: Wait, ms: number, change: Partial<CopyTask>): Requeue<CopyTask> => {
+      notify({ kind: 'waiting', task, reason, ms });
+      if (task.drift) notify({ kind: 'avoided', reason: 'damped' });
+      return { task: { ...task, awaitsOlm: reason === 'olm', ...change }, afterMs: ms };
+    };
+    const olmMs = olmWaits.waitMs(task, write, primary);
+    if (olmMs > 0) return later('olm', olmMs, { class: 'sweep' });
+
+    if (task.drift && backoff.undone(task.id, task.drift)) {
+      budget.undone(task);
+      notify({ kind: 'undone', manager: task.drift.manager });
+    }
+    const repeat = backoff.repeat(task.id, write);
+    if (!repeat) return undefined;
+    const { setback, waitMs, free } = repeat;
+    const rival = setback.reason === 'rival';
+    const needsBudget = !free && !isBudgeted(task);
+    if (rival && (setback.count >= RIVAL_ROUNDS || (needsBudget && budget.waitMs() > 0)))
+      reports.setback(task, setback);
+    const change = free ? {} : ({ class: rival ? 'contested' : 'retry' } as const);
+    if (waitMs > 0) return later('backoff', waitMs, change);
+    if (!needsBudget) return undefined;
+    return budget.waitMs() > 0 ? later('budget', 0, change) : { task: { ...task, ...change }, afterMs: 0 };
+  }
+
+  /** Resolves to whether the write went through. */
+  async #attempt(task: CopyTask, write: Write): Promise<boolean> {
+    const { clock, expectations, backoff, budget, writer, notify } = this.options;
     const { ref } = task;
-    this.ledger.begin(ref, write);
+    const repeat = backoff.setback(task.id) !== undefined;
+    if (isBudgeted(task)) budget.spend();
+    expectations.begin(ref, write);
+    let done: Parameters<Expectations['end']>[2];
     try {
       if (write.verb === 'delete') {
-        await this.#confirmer.confirm(write.seen, task);
+        const alone = repeat || task.cause === 'drift' || task.cause === 'namespace';
+        await this.options.deleteCheck.confirm(write.seen, repeat ? clock.now() : task.since, alone);
         if (this.#plan(ref).write?.verb !== 'delete')
           throw new UnconfirmedError('the copy is wanted again, or gone');
       }
-      const reply = await this.#writer.perform(ref, write);
+      done = { write, reply: await writer.perform(ref, write) };
       this.#outages = 0;
-      this.#retries.succeeded(task.id, write);
-      this.options.notify({ kind: 'wrote', task, verb: write.verb });
-      if (!this.ledger.succeeded(ref, write, reply, this.#cached(ref))) return 'overwritten';
-      return task.cause === 'drift' || this.#draining ? 'written' : await this.#awaitEcho(ref, reply);
+      backoff.succeeded(task, write);
+      if (isBudgeted(task)) budget.succeeded(task);
+      notify({ kind: 'wrote', task, verb: write.verb });
     } catch (error) {
-      const outrun = this.ledger.failed(ref, this.#cached(ref));
-      if (!this.#aborter.signal.aborted) this.#failed(task, write, primary, error);
-      return outrun ? 'outrun' : 'failed';
+      if (!(error instanceof CalledOffError)) this.#failed(task, write, error);
     }
+    const cached = this.#cached(ref);
+    // The handler could not tell whose change this was while our request was out.
+    if (expectations.end(ref, cached, done) && cached?.kind !== 'primary')
+      this.#foreignChange(task, write, cached?.manager);
+    if (done && !task.drift) await this.#echo(ref);
+    return done !== undefined;
+  }
+
+  #foreignChange({ ref, lane }: CopyTask, write: Write, manager: string | undefined): void {
+    const { clock, olmWaits } = this.options;
+    if (!this.#cached(ref) && write.seen && olmWaits.noteDelete(write.seen)) return;
+    this.queue.add({ ...copyTask(ref, '', 'drift', clock.now(), manager), lane });
   }
 
   /**
    * A busy server accepts writes faster than it sends their events, and drift would queue up behind those
    * for seconds. The echo also shows that the server has the copy in its cache, so the status write that
-   * follows need not read it back from etcd.
+   * follows need not read it back from etcd. A watch that is silent is not waited for twice.
    */
-  async #awaitEcho(ref: NamespacedName, reply: Metadata | undefined): Promise<Outcome> {
-    if (!(await this.ledger.echoed(ref, ECHO_PATIENCE_MS)) || !reply) return 'written';
-    // Someone else's change can come in the same read as the echo.
-    const cached = this.#cached(ref);
-    const ours = cached?.kind === 'copy' && cached.observedResourceVersion === reply.resourceVersion;
-    return ours ? 'written' : 'overwritten';
+  async #echo(ref: NamespacedName): Promise<void> {
+    const { clock, expectations, informers } = this.options;
+    const { observed } = expectations;
+    if (observed === this.#silentAt || !informers.current) return;
+    await new Promise<void>((resolve) => {
+      const cancel = clock.after(ECHO_PATIENCE_MS, () => {
+        this.#silentAt = observed;
+        resolve();
+      });
+      expectations.whenMet(ref, () => resolve(cancel()));
+    });
   }
 
-  #failed(task: SlotTask, write: Write, primary: Primary | undefined, error: unknown): void {
+  #failed(task: CopyTask, write: Write, error: unknown): void {
+    const { clock, concurrency, backoff, reports, notify } = this.options;
+    if (!isFault(error) && !(error instanceof UnconfirmedError)) notify({ kind: 'bug', error });
     const failure = classifyFailure(error);
-    const message = messageOf(error);
-    const retryAfterMs = error instanceof ApiError ? error.retryAfterMs : undefined;
-    this.#retries.failed(task.id, write, failure, retryAfterMs);
-    this.options.notify({ kind: 'writeFailed', task, verb: write.verb, failure, message });
-    if (failure === 'unavailable') {
-      const rounds = Math.ceil(++this.#outages / this.options.concurrency);
-      this.queue.pause(Math.max(retryAfterMs ?? 0, backoff(rounds, 100, 5000)));
-    }
-    if (primary && failure === 'refused') this.reporter.refused(primary, task.ref, message);
-    if (primary && failure === 'rejected')
-      this.reporter.rejected(primary, write.wanted?.nonStatusCopyHash ?? '', message);
+    const retryAfterMs = (error instanceof ApiError && error.retryAfterMs) || 0;
+    notify({ kind: 'writeFailed', task, verb: write.verb, failure, message: messageOf(error) });
+    const setback = backoff.failed(
+      task,
+      write,
+      failure,
+      messageOf(error),
+      failure === 'unavailable' ? 0 : retryAfterMs,
+    );
+    if (failure === 'refused' || failure === 'rejected') reports.setback(task, setback);
+    if (failure !== 'unavailable') return;
+    const rounds = Math.ceil(++this.#outages / concurrency);
+    this.queue.pause(Math.min(LONGEST_PAUSE_MS, Math.max(retryAfterMs, waitAfter(rounds, 100, 5000, clock))));
   }
 }

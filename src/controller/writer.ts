@@ -4,7 +4,7 @@ import { METADATA_ONLY, pathOf } from '../kube/resource.ts';
 import { SharingParser } from '../kube/informer/sharing-parser.ts';
 import { asObject } from '../kube/informer/source.ts';
 import { canonicalJson } from '../olm/canonical.ts';
-import { CLEANUP_FINALIZER, CSV_TYPE, CSVS, STAMP_GENERATION } from '../olm/names.ts';
+import { CLEANUP_FINALIZER, CSV_TYPE, CSVS } from '../olm/names.ts';
 import type { Write } from '../olm/next-write.ts';
 import type { CopyRecord, Metadata, NamespacedName, WantedCopy } from '../olm/types.ts';
 import { stored } from '../view/transform.ts';
@@ -16,7 +16,7 @@ export type Guard = Pick<Request, 'signal' | 'beforeSend'>;
 /** Turns the planner's writes into requests. Each one fails if the copy is not the one that was seen. */
 export class Writer {
   /** The part of a request that is the same in every namespace, serialised once per primary version. */
-  readonly #tails = new LRUCache<string, Buffer>({
+  readonly #tails = new LRUCache<object, Buffer>({
     maxSize: BODY_CACHE_BYTES,
     sizeCalculation: (tail) => tail.length,
   });
@@ -53,8 +53,8 @@ export class Writer {
       }
       case 'status': {
         // The status endpoint reads nothing else, and a small request saves the server a quarter of its work.
-        const { statusCopyHash, content } = write.wanted;
-        const tail = this.#tail(statusCopyHash, () => `},"status":${canonicalJson(content.status)}}`);
+        const { content } = write.wanted;
+        const tail = this.#tail(content.status, () => `},"status":${canonicalJson(content.status)}}`);
         return this.#request('PUT', `${path}/status`, [head({ name, uid, resourceVersion }), tail]);
       }
       case 'delete':
@@ -68,8 +68,8 @@ export class Writer {
     return { method, path, body, accept: METADATA_ONLY, signal, beforeSend };
   }
 
-  #content(metadata: object, { content, stamp, nonStatusCopyHash }: WantedCopy): (string | Buffer)[] {
-    const tail = this.#tail(`${nonStatusCopyHash} ${stamp?.[STAMP_GENERATION] ?? ''}`, () => {
+  #content(metadata: object, { content, stamp }: WantedCopy): (string | Buffer)[] {
+    const tail = this.#tail(content, () => {
       const labelled = JSON.stringify({
         labels: content.labels,
         annotations: { ...content.annotations, ...stamp },
@@ -80,7 +80,7 @@ export class Writer {
     return [head(metadata), tail];
   }
 
-  #tail(key: string, serialise: () => string): Buffer {
+  #tail(key: object, serialise: () => string): Buffer {
     let tail = this.#tails.get(key);
     if (!tail) this.#tails.set(key, (tail = Buffer.from(serialise())));
     return tail;

@@ -3,12 +3,13 @@ import { hasCode, messageOf } from '../kube/errors.ts';
 import { pathOf } from '../kube/resource.ts';
 import { ApiSource, asObject, type OnItem } from '../kube/informer/source.ts';
 import { diffCopy, type FieldChange } from '../olm/diff.ts';
-import { CSVS, keyOf, SUBSCRIPTIONS, TAKEOVER_SOURCE } from '../olm/names.ts';
-import type { Policy } from '../olm/policy.ts';
-import type { Finding } from '../olm/survey.ts';
+import { CSVS, keyOf, OPT_OUT_LABEL, SUBSCRIPTIONS } from '../olm/names.ts';
+import type { Ignored, TakeoverState } from '../olm/planner.ts';
+import type { Settings } from '../olm/settings.ts';
+import { noCounts, type Finding } from '../olm/survey.ts';
 import { fieldsOf, type NamespacedName, type Lister } from '../olm/types.ts';
 import { Informers } from '../view/informers.ts';
-import { Inspector, isRight, type Standing } from './inspect.ts';
+import { Inspector, isRight, TAKEOVER_PROBLEMS, type Standing } from './inspect.ts';
 import { Sampler, type Sample } from './sample.ts';
 import { stored } from '../view/transform.ts';
 import { Weigher, type Weight } from './weigh.ts';
@@ -19,6 +20,7 @@ export interface OperatorReport extends Standing, Weight {
 
 export interface AuditReport {
   verdict: 'right' | 'wrong' | 'unknown';
+  takeover: TakeoverState;
   operators: OperatorReport[];
   totals: Weight & { copies: Standing['copies'] };
   /** Subscriptions whose installed CSV is only a copy. */
@@ -28,7 +30,7 @@ export interface AuditReport {
 }
 
 export interface AuditOptions {
-  policy: Policy;
+  settings: Settings;
   diff?: boolean | undefined;
   sampleMs?: number | undefined;
   progress?: (line: string) => void;
@@ -38,31 +40,46 @@ export interface AuditOptions {
 const MAX_DIFFS_PER_OPERATOR = 25;
 const MAX_CHANGES_PER_COPY = 25;
 
+const IGNORED: Partial<Record<Ignored, string>> = {
+  optOut: `namespaces labelled ${OPT_OUT_LABEL}=true were not judged: the label has no effect while OLM is copying`,
+  console:
+    "the copies in openshift are the console's, and were not judged; --protected-namespaces openshift includes them",
+};
+
 /** Judges every copy with the controller's planner. Sends nothing but GETs. */
 export async function audit(
   client: Client,
   options: AuditOptions,
   signal: AbortSignal,
 ): Promise<AuditReport> {
-  const { policy, progress } = options;
+  const { settings, progress } = options;
   let read = 0;
-  const weigher = new Weigher(policy, () => progress?.(`read ${++read} CSVs`));
-  const { lister, sample } = await observe(client, weigher, options, signal);
+  const weigher = new Weigher(settings, () => progress?.(`read ${++read} CSVs`));
+  const { informers, sample } = await observe(client, weigher, options, signal);
 
-  const inspector = new Inspector(lister, policy);
+  const { view: lister, planner } = informers;
+  const inspector = new Inspector(lister, planner);
+  const takeover = planner.takeoverState(lister);
   const operators: OperatorReport[] = [];
-  const notes = new Set<string>();
+  const notes = new Set(
+    [
+      TAKEOVER_PROBLEMS[takeover],
+      informers.policy?.invalid && `the CopyPolicy is invalid: ${informers.policy.invalid}`,
+    ].filter((note) => typeof note === 'string'),
+  );
+  const onIgnored = (_: NamespacedName, why: Ignored): void => {
+    if (IGNORED[why]) notes.add(IGNORED[why]);
+  };
   for (const name of lister.names()) {
     const findings: Finding[] = [];
     const weights = new Map<string, Weight>();
-    const standings = inspector.inspect(name, (finding) => {
+    const onFinding = (finding: Finding): void => {
       const { owner, seen, state } = finding;
       const weight = seen && state !== 'conflict' ? weigher.weights.get(seen) : undefined;
       if (weight) weights.set(owner.namespace, add(weight, weights.get(owner.namespace) ?? NOTHING));
       if (options.diff && state === 'drifted') findings.push(finding);
-      const note = hint(finding, lister, policy);
-      if (note) notes.add(note);
-    });
+    };
+    const standings = inspector.inspect(name, { now: Date.now(), onFinding, onIgnored });
     for (const standing of standings) {
       const drifted = findings.filter(({ owner }) => owner.namespace === standing.namespace);
       const diffs = options.diff
@@ -81,18 +98,29 @@ export async function audit(
     return [];
   });
   const wrong = !operators.every(isRight) || subscriptions.length > 0 || sample?.hotLoop === true;
-  const verdict = wrong ? 'wrong' : sample?.hotLoop === null ? 'unknown' : 'right';
-  return { verdict, operators, totals: totalOf(operators), subscriptions, sample, notes: [...notes] };
+  const judged =
+    wrong || takeover === 'standing_down' ? 'wrong' : sample?.hotLoop === null ? 'unknown' : 'right';
+  const verdict = takeover === 'foreign' ? 'unknown' : judged;
+  return {
+    verdict,
+    takeover,
+    operators,
+    totals: totalOf(operators),
+    subscriptions,
+    sample,
+    notes: [...notes],
+  };
 }
 
 async function observe(
   client: Client,
   weigher: Weigher,
-  { sampleMs, progress }: AuditOptions,
+  { settings, sampleMs, progress }: AuditOptions,
   signal: AbortSignal,
-): Promise<{ lister: Lister; sample?: Sample }> {
+): Promise<{ informers: Informers; sample?: Sample }> {
   const sampler = new Sampler();
-  const cache = new Informers(client, {
+  const informers = new Informers(client, {
+    settings,
     transform: weigher.transform,
     consistent: true,
     onChange: (change) => sampler.onChange(change),
@@ -100,28 +128,16 @@ async function observe(
       if (resource === CSVS && (kind === 'failed' || kind === 'expired')) sampler.onGap();
     },
   });
-  await cache.load(signal);
-  if (!sampleMs) return { lister: cache.index };
+  await informers.load(signal);
+  if (!sampleMs) return { informers };
   const stop = new AbortController();
-  const watching = cache.run(stop.signal);
+  const watching = informers.run(stop.signal);
   try {
-    return { lister: cache.index, sample: await sampler.measure(client, sampleMs, signal, progress) };
+    return { informers, sample: await sampler.measure(client, sampleMs, signal, progress) };
   } finally {
     stop.abort();
     await watching;
   }
-}
-
-/** Audit cannot see the flags that the controller or OLM runs with, so it points out likely mismatches. */
-function hint({ state, seen, ref }: Finding, lister: Lister, policy: Policy): string | undefined {
-  if (state === 'right' || seen?.kind !== 'copy') return undefined;
-  if (seen.copiedFrom === TAKEOVER_SOURCE && !policy.takeover) {
-    return 'some copies were made under --takeover; audit with the same options as the controller';
-  }
-  if (state === 'orphaned' && ref.namespace === 'openshift' && lister.config()?.copiesDisabled) {
-    return 'on OpenShift, pass --protected-namespaces openshift';
-  }
-  return undefined;
 }
 
 async function diffsOf(
@@ -173,7 +189,7 @@ function add(a: Weight, b: Weight): Weight {
 }
 
 function totalOf(operators: readonly OperatorReport[]): AuditReport['totals'] {
-  const copies = { wanted: 0, right: 0, missing: 0, drifted: 0, orphaned: 0, conflict: 0, held: 0 };
+  const copies = { wanted: 0, ...noCounts() };
   for (const operator of operators) {
     for (const state of Object.keys(copies) as (keyof typeof copies)[])
       copies[state] += operator.copies[state];

@@ -1,10 +1,9 @@
 import type { Client } from '../kube/client/client.ts';
 import { ConfigError, hasCode, messageOf } from '../kube/errors.ts';
-import type { Policy } from '../olm/policy.ts';
+import type { Settings } from '../olm/settings.ts';
 import type { NamespacedName } from '../olm/types.ts';
 import { Informers } from '../view/informers.ts';
-import { Inspector, isRight, type Standing } from './inspect.ts';
-import { csvTransform } from '../view/transform.ts';
+import { Inspector, isRight, TAKEOVER_PROBLEMS, type Standing } from './inspect.ts';
 
 export interface Goal {
   /** Every primary when absent. */
@@ -18,6 +17,12 @@ export interface Convergence {
   outstanding: Standing[];
   /** The primary does not exist. That is no success, since a typo or a slow install would pass. */
   absent: boolean;
+  /** A takeover is asked for, and OLM is still copying. */
+  standingDown: boolean;
+}
+
+export function isMet({ outstanding, absent, standingDown }: Convergence): boolean {
+  return outstanding.length === 0 && !absent && !standingDown;
 }
 
 /**
@@ -26,7 +31,7 @@ export interface Convergence {
  */
 export async function converge(
   client: Client,
-  policy: Policy,
+  settings: Settings,
   goal: Goal,
   signal: AbortSignal,
 ): Promise<Convergence> {
@@ -38,33 +43,46 @@ export async function converge(
   let fatal: unknown;
 
   const judge = (): Convergence => {
+    const { view, planner } = informers;
+    // Whether anything is left does not depend on whose it is.
+    if (!dirty) inspector = new Inspector(view, gone ? planner.olmPlanner() : planner);
     if (!dirty) standings.clear();
-    for (const name of dirty ?? cache.index.names()) standings.set(name, inspector.inspect(name));
+    for (const name of dirty ?? view.names())
+      standings.set(name, inspector.inspect(name, { now: Date.now() }));
+    const concerned = !primary || view.widePrimaries(primary.name).has(primary.namespace);
+    const state = concerned ? inspector.planner.takeoverState(view) : 'off';
+    if (state === 'foreign') throw new ConfigError(TAKEOVER_PROBLEMS.foreign);
     dirty = new Set();
     const all = [...standings.values()]
       .flat()
       .filter(({ namespace }) => !primary || namespace === primary.namespace);
     return {
       right: all.reduce((sum, { copies }) => sum + copies.right, 0),
-      outstanding: gone ? all : all.filter((standing) => !isRight(standing)),
+      outstanding: gone ? all : all.filter((standing) => !isRight(standing) || standing.copies.settling > 0),
       absent: primary !== undefined && !gone && !all.some(({ exists }) => exists),
+      standingDown: state === 'standing_down',
     };
   };
-  const failure = (): unknown => [...cache.watches.values()].find((watch) => watch.failure)?.failure?.error;
+  const failure = (): unknown =>
+    [...informers.watches.values()].find((watch) => watch.failure)?.failure?.error;
   let met: Convergence | undefined;
   const schedule = (): void => {
     scheduled ??= setImmediate(() => {
       scheduled = undefined;
-      if (!cache.synced || met) return;
-      const result = judge();
-      if (result.outstanding.length > 0 || result.absent) return;
-      met = result;
+      if (!informers.current || met) return;
+      try {
+        const result = judge();
+        if (!isMet(result)) return;
+        met = result;
+      } catch (error) {
+        fatal = error;
+      }
       stop.abort();
     });
   };
 
-  const cache: Informers = new Informers(client, {
-    transform: csvTransform(policy.stamp),
+  const informers: Informers = new Informers(client, {
+    settings,
     // A cached list could predate the change that the caller has just made.
     consistent: true,
     name: primary?.name,
@@ -84,18 +102,18 @@ export async function converge(
       schedule();
     },
   });
-  const inspector = new Inspector(cache.index, policy);
+  let inspector = new Inspector(informers.view, informers.planner);
 
   const abort = (): void => stop.abort();
   signal.throwIfAborted();
   signal.addEventListener('abort', abort);
-  await cache.run(stop.signal);
+  await informers.run(stop.signal);
   signal.removeEventListener('abort', abort);
   clearImmediate(scheduled);
 
   if (met) return met;
   if (fatal) throw fatal as Error;
-  if (cache.synced && !failure()) return judge();
+  if (informers.synced && !failure()) return judge();
   const why = failure() ? messageOf(failure()) : 'the API server has not answered';
   throw new Error(`${messageOf(signal.reason)} without a complete view of the cluster: ${why}`);
 }

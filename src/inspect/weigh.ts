@@ -1,9 +1,9 @@
 import { LRUCache } from 'lru-cache';
 import type { Transform } from '../kube/informer/informer.ts';
 import { canonicalJson } from '../olm/canonical.ts';
-import type { Policy } from '../olm/policy.ts';
 import { contentOf } from '../olm/read.ts';
-import { slim } from '../olm/slim.ts';
+import type { Settings } from '../olm/settings.ts';
+import { shaped, type Shape } from '../olm/shape.ts';
 import type { CsvRecord } from '../olm/types.ts';
 import { csvTransform, stored } from '../view/transform.ts';
 
@@ -20,8 +20,12 @@ export class Weigher {
   readonly weights = new WeakMap<CsvRecord, Weight>();
   readonly transform: Transform<CsvRecord>;
 
-  constructor(policy: Policy, onItem: () => void) {
-    const shrink = csvTransform(policy.stamp);
+  constructor({ override }: Settings, onItem: () => void) {
+    const shrink = csvTransform();
+    const slim: Shape = override?.rules.find(({ shape }) => shape)?.shape ?? {
+      copy: 'Slim',
+      keep: new Set(),
+    };
     const savings = new LRUCache<string, number>({ max: 1000 });
     this.transform = (object, previous, storedBytes) => {
       onItem();
@@ -31,7 +35,7 @@ export class Weigher {
       let slimSavesBytes = savings.get(key);
       if (slimSavesBytes === undefined) {
         const content = contentOf(stored(object));
-        slimSavesBytes = Math.max(0, size(content) - size(slim(content, policy.slim ?? new Set())));
+        slimSavesBytes = Math.max(0, size(content) - size(shaped(content, slim)));
         savings.set(key, slimSavesBytes);
       }
       this.weights.set(record, { storedBytes, slimSavesBytes });

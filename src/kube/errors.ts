@@ -41,6 +41,11 @@ export class MalformedError extends Error {}
 /** The kubeconfig or the in-cluster files cannot be used as they are. */
 export class ConfigError extends Error {}
 
+/** Whether the world is to blame. Any other error is a bug, and must never be retried as an outage. */
+export function isFault(error: unknown): error is Error {
+  return [ApiError, ConnectionError, MalformedError, ConfigError].some((kind) => error instanceof kind);
+}
+
 export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.code);
 }

@@ -1,3 +1,4 @@
+import { parseExact } from './exact-json.ts';
 import { MalformedError } from './errors.ts';
 
 export interface Limits {
@@ -92,7 +93,7 @@ export class Gathered {
 
 export function parseJson(text: Buffer | string): unknown {
   try {
-    return JSON.parse(text.toString());
+    return parseExact(text.toString());
   } catch (cause) {
     throw new MalformedError(`the server sent ${Buffer.byteLength(text)} bytes that are not JSON`, { cause });
   }

@@ -1,12 +1,14 @@
+import { systemClock, type Clock } from './clock.ts';
+
 /** Resolves after the time, or at once when the signal aborts. Never rejects. */
-export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+export function sleep(ms: number, signal?: AbortSignal, clock: Clock = systemClock): Promise<void> {
   return new Promise((resolve) => {
     const wake = (): void => {
-      clearTimeout(timer);
+      cancel();
       signal?.removeEventListener('abort', wake);
       resolve();
     };
-    const timer = setTimeout(wake, signal?.aborted ? 0 : ms);
+    const cancel = clock.after(signal?.aborted ? 0 : ms, wake);
     signal?.addEventListener('abort', wake);
   });
 }
@@ -29,20 +31,39 @@ export function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined):
   });
 }
 
+/** Runs work under a signal that aborts with the outer one, or through the controller that it is given. */
+export async function withAborter<T>(
+  outer: AbortSignal | undefined,
+  work: (inner: AbortController) => Promise<T>,
+): Promise<T> {
+  // AbortSignal.any would do, but on Node 20 each use stays in memory as long as the outer signal.
+  const inner = new AbortController();
+  const abort = (): void => inner.abort(outer?.reason);
+  if (outer?.aborted) abort();
+  outer?.addEventListener('abort', abort);
+  try {
+    return await work(inner);
+  } finally {
+    outer?.removeEventListener('abort', abort);
+  }
+}
+
 /** The wait after the nth failure in a row: doubling to a cap, with up to a quarter added at random. */
-export function backoff(failures: number, baseMs: number, capMs: number): number {
-  return Math.min(capMs, baseMs * 2 ** (failures - 1)) * (1 + Math.random() / 4);
+export function backoff(failures: number, baseMs: number, capMs: number, clock: Clock = systemClock): number {
+  return Math.min(capMs, baseMs * 2 ** (failures - 1)) * (1 + clock.random() / 4);
 }
 
 export class TokenBucket {
   #tokens: number;
-  #filledAt = performance.now();
+  #filledAt: number;
 
   constructor(
     private readonly perSecond: number,
     private readonly burst: number,
+    private readonly clock: Clock = systemClock,
   ) {
     this.#tokens = burst;
+    this.#filledAt = clock.now();
   }
 
   /** Takes a token, on credit if need be, and says how many milliseconds to wait before using it. */
@@ -60,8 +81,19 @@ export class TokenBucket {
     return true;
   }
 
+  /** Milliseconds until there is a whole token. */
+  waitMs(): number {
+    this.#refill();
+    return Math.max(0, Math.ceil(((1 - this.#tokens) / this.perSecond) * 1000));
+  }
+
+  add(tokens: number): void {
+    this.#tokens += tokens;
+    this.#refill();
+  }
+
   #refill(): void {
-    const now = performance.now();
+    const now = this.clock.now();
     this.#tokens = Math.min(this.burst, this.#tokens + ((now - this.#filledAt) / 1000) * this.perSecond);
     this.#filledAt = now;
   }

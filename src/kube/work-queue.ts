@@ -1,10 +1,20 @@
+import { Alarm, type Clock } from './clock.ts';
+import type { Backlog } from './lanes.ts';
+
 export interface Task {
   /** A task never runs twice at once, and runs again if it is added meanwhile. */
   readonly id: string;
-  /** Lanes of one priority take turns. */
+  /** Lanes share the workers, and none holds them all. */
   readonly lane: string;
-  /** 0 runs first, and one worker is kept free for it. */
-  readonly priority: number;
+  readonly class: string;
+}
+
+export interface WorkClass<T> {
+  readonly backlog: Backlog<T>;
+  /** It goes ahead of the others, and one worker is kept for it. */
+  readonly urgent?: boolean;
+  /** It starts a task only when this is 0, and yields to the classes that have no such gate. */
+  readonly waitMs?: () => number;
 }
 
 export type QueueNotice =
@@ -13,173 +23,198 @@ export type QueueNotice =
   | { kind: 'finished'; tookMs: number }
   | { kind: 'laneDrained'; lane: string };
 
-interface Entry<T> {
+/** What to come back to, and when. */
+export interface Requeue<T> {
   task: T;
-  addedAt: number;
+  afterMs: number;
 }
 
-/** A first-in, first-out set. One live iterator, since a new one would skip every deleted entry again. */
-class Fifo<T> {
-  readonly items = new Set<T>();
-  readonly #cursor = this.items.values();
-
-  /** Only while not empty. */
-  shift(): T {
-    const item = this.#cursor.next().value as T;
-    this.items.delete(item);
-    return item;
-  }
+export interface QueueOptions<T extends Task> {
+  clock: Clock;
+  concurrency: number;
+  classes: Record<T['class'], WorkClass<T>>;
+  /** Handles its own failures: a rejection is a bug, and ends the process. */
+  work: (task: T) => Promise<Requeue<T> | undefined>;
+  /** Two tasks of one id become one. Returning `earlier` keeps its place. */
+  merge: (earlier: T, later: T) => T;
+  /** Nothing starts while this is false; `wake` says that it may have changed. */
+  ready?: () => boolean;
+  onNotice?: (notice: QueueNotice) => void;
 }
 
-/** A bounded pool that takes tasks by priority, then fairly between lanes, then in order. */
+/** After this many urgent tasks in a row another class has a turn. */
+const URGENT_STREAK = 4;
+
+/** A keyed work queue with a bounded pool, in which no class and no lane can starve another. */
 export class WorkQueue<T extends Task> {
-  readonly #levels: Map<string, Fifo<Entry<T>>>[] = [];
-  readonly #waiting = new Map<string, Entry<T>>();
-  readonly #running = new Map<string, { startedAt: number; done: Promise<void>; again?: T }>();
-  readonly #delayed = new Map<string, { timer: NodeJS.Timeout; dueAt: number }>();
+  /** The one that was served longest ago comes first. */
+  readonly #classes: Set<WorkClass<T>>;
+  readonly #waiting = new Map<string, { task: T; addedAt: number }>();
+  readonly #running = new Map<string, { task: T; startedAt: number; done?: Promise<void>; again?: T }>();
+  readonly #delayed = new Map<string, { task: T; cancel: () => void }>();
   readonly #laneSizes = new Map<string, number>();
-  #pause: { timer: NodeJS.Timeout; until: number } | undefined;
-  #pumpScheduled = false;
+  readonly #alarm: Alarm;
+  #pausedUntil = 0;
+  #streak = 0;
+  #waking = false;
   #open = true;
 
-  constructor(
-    private readonly concurrency: number,
-    /** Handles its own failures: a rejection is a bug, and ends the process. */
-    private readonly work: (task: T) => Promise<void>,
-    private readonly onNotice: (notice: QueueNotice) => void,
-  ) {}
+  constructor(private readonly options: QueueOptions<T>) {
+    this.#classes = new Set(Object.values<WorkClass<T>>(options.classes));
+    this.#alarm = new Alarm(options.clock, () => this.#pump());
+  }
 
   get depth(): number {
     return this.#waiting.size;
   }
 
-  runningForMs(): number[] {
-    return [...this.#running.values()].map(({ startedAt }) => performance.now() - startedAt);
+  get paused(): boolean {
+    return this.options.clock.now() < this.#pausedUntil || this.options.ready?.() === false;
   }
 
+  *delayed(): Generator<T> {
+    for (const { task } of this.#delayed.values()) yield task;
+  }
+
+  runningForMs(): number[] {
+    return [...this.#running.values()].map(({ startedAt }) => this.options.clock.now() - startedAt);
+  }
+
+  /** Tasks that are waiting or running. */
   laneSize(lane: string): number {
     return this.#laneSizes.get(lane) ?? 0;
   }
 
-  add(task: T): void {
+  /** This also ends a delay: the task will find out for itself whether it must still wait. */
+  add(added: T): void {
+    const { merge, onNotice, clock } = this.options;
     if (!this.#open) return;
-    const running = this.#running.get(task.id);
+    const running = this.#running.get(added.id);
     if (running) {
-      if (!running.again || task.priority < running.again.priority) running.again = task;
+      running.again = running.again ? merge(running.again, added) : added;
       return;
     }
-    const waiting = this.#waiting.get(task.id);
-    this.onNotice({ kind: waiting ? 'merged' : 'added' });
-    if (waiting && waiting.task.priority <= task.priority) return;
+    const waiting = this.#waiting.get(added.id);
+    const earlier = waiting?.task ?? this.#delayed.get(added.id)?.task;
+    const task = earlier ? merge(earlier, added) : added;
+    onNotice?.({ kind: waiting ? 'merged' : 'added' });
+    if (task === waiting?.task) return;
     this.#resize(task.lane, 1);
-    if (waiting) this.#withdraw(waiting);
-    const entry = { task, addedAt: waiting?.addedAt ?? performance.now() };
-    const lanes = (this.#levels[task.priority] ??= new Map());
-    if (!lanes.has(task.lane)) lanes.set(task.lane, new Fifo());
-    lanes.get(task.lane)?.items.add(entry);
-    this.#waiting.set(task.id, entry);
-    if (this.#pumpScheduled) return;
-    // Deferred, so that everything added in one turn of the event loop is ordered together.
-    this.#pumpScheduled = true;
-    queueMicrotask(() => {
-      this.#pumpScheduled = false;
-      this.#pump();
-    });
+    this.delete(task.id);
+    this.#waiting.set(task.id, { task, addedAt: waiting?.addedAt ?? clock.now() });
+    this.#classOf(task).backlog.add(task);
+    this.wake();
   }
 
-  /** Of several delays for one task, the earliest stands. */
-  addAfter(task: T, ms: number): void {
-    const dueAt = performance.now() + ms;
-    const earlier = this.#delayed.get(task.id);
-    if (!this.#open || (earlier && earlier.dueAt <= dueAt + 1)) return;
-    clearTimeout(earlier?.timer);
-    this.onNotice({ kind: 'retried' });
-    const timer = setTimeout(() => {
-      this.#delayed.delete(task.id);
-      this.add(task);
-    }, Math.ceil(ms));
-    this.#delayed.set(task.id, { timer, dueAt });
-  }
-
-  cancelDelayed(id: string): void {
-    clearTimeout(this.#delayed.get(id)?.timer);
+  /** Drops a task that has not started. */
+  delete(id: string): void {
+    this.#delayed.get(id)?.cancel();
     this.#delayed.delete(id);
+    const task = this.#waiting.get(id)?.task;
+    if (!task) return;
+    this.#waiting.delete(id);
+    this.#classOf(task).backlog.delete(task);
+    this.#resize(task.lane, -1);
   }
 
   /** Starts nothing new for a while. */
   pause(ms: number): void {
-    const until = performance.now() + ms;
-    if (!this.#open || (this.#pause && this.#pause.until >= until)) return;
-    clearTimeout(this.#pause?.timer);
-    const timer = setTimeout(() => {
-      this.#pause = undefined;
+    this.#pausedUntil = Math.max(this.#pausedUntil, this.options.clock.now() + ms);
+  }
+
+  /** Deferred, so that everything added in one turn of the event loop is ordered together. */
+  wake(): void {
+    if (this.#waking) return;
+    this.#waking = true;
+    queueMicrotask(() => {
+      this.#waking = false;
       this.#pump();
-    }, ms);
-    this.#pause = { timer, until };
+    });
   }
 
   /** Drops what has not started and waits for what has. */
   async close(): Promise<void> {
     this.#open = false;
-    clearTimeout(this.#pause?.timer);
-    for (const id of this.#delayed.keys()) this.cancelDelayed(id);
-    await Promise.all([...this.#running.values()].map(({ done }) => done));
+    this.#alarm.cancel();
+    for (const id of this.#delayed.keys()) this.delete(id);
+    for (const { done } of [...this.#running.values()]) await done;
+  }
+
+  #classOf(task: T): WorkClass<T> {
+    return this.options.classes[task.class as T['class']];
   }
 
   #pump(): void {
-    while (this.#open && !this.#pause && this.#running.size < this.concurrency) {
-      const lastWorker = this.concurrency > 1 && this.#running.size === this.concurrency - 1;
-      const entry = this.#next(lastWorker ? 1 : this.#levels.length);
-      if (!entry) return;
-      const { task } = entry;
-      const startedAt = performance.now();
+    const { clock, concurrency, onNotice, work, ready } = this.options;
+    while (this.#open && this.#waiting.size > 0 && this.#running.size < concurrency && ready?.() !== false) {
+      const startedAt = clock.now();
+      if (startedAt < this.#pausedUntil) return this.#alarm.within(this.#pausedUntil - startedAt);
+      const task = this.#next();
+      if (!task) return;
+      onNotice?.({ kind: 'started', waitedMs: startedAt - (this.#waiting.get(task.id)?.addedAt ?? 0) });
       this.#waiting.delete(task.id);
-      this.onNotice({ kind: 'started', waitedMs: startedAt - entry.addedAt });
-      const done = Promise.resolve(task)
-        .then(this.work)
-        .then(() => this.#finish(task, startedAt));
-      this.#running.set(task.id, { startedAt, done });
+      const running: { task: T; startedAt: number; done?: Promise<void> } = { task, startedAt };
+      this.#running.set(task.id, running);
+      running.done = work(task).then((requeue) => this.#finish(task, startedAt, requeue));
     }
   }
 
-  #finish(task: T, startedAt: number): void {
-    const again = this.#running.get(task.id)?.again;
-    this.#running.delete(task.id);
-    this.onNotice({ kind: 'finished', tookMs: performance.now() - startedAt });
-    if (again) this.add(again);
-    this.#resize(task.lane, -1);
-    this.#pump();
-  }
-
-  #next(levels: number): Entry<T> | undefined {
-    for (let priority = 0; priority < levels; priority++) {
-      const lanes = this.#levels[priority];
-      const first = lanes?.entries().next().value;
-      if (!lanes || !first) continue;
-      const [lane, fifo] = first;
-      const entry = fifo.shift();
-      lanes.delete(lane);
-      if (fifo.items.size > 0) lanes.set(lane, fifo);
-      return entry;
+  #next(): T | undefined {
+    const { concurrency } = this.options;
+    const limit = Math.max(1, concurrency - 1);
+    const held = (matches: (task: T) => boolean): number => {
+      let count = 0;
+      for (const { task } of this.#running.values()) if (matches(task)) count++;
+      return count;
+    };
+    const ranked: { each: WorkClass<T>; rank: number }[] = [];
+    for (const each of this.#classes) {
+      if (each.backlog.size === 0 || held((task) => this.#classOf(task).urgent === each.urgent) >= limit)
+        continue;
+      const workers = held((task) => this.#classOf(task) === each);
+      const waitMs = each.waitMs?.() ?? 0;
+      if (waitMs > 0) this.#alarm.within(waitMs);
+      if (waitMs > 0 || (each.waitMs && workers >= concurrency / 2)) continue;
+      const lead = each.urgent ? (this.#streak < URGENT_STREAK ? -1e6 : 1e6) : 0;
+      ranked.push({ each, rank: lead + workers * (each.waitMs ? concurrency : 1) });
+    }
+    const load = ({ lane }: T): number => {
+      const workers = held((task) => task.lane === lane);
+      return workers < limit ? workers : Infinity;
+    };
+    for (const { each } of ranked.sort((a, b) => a.rank - b.rank)) {
+      const task = each.backlog.take(load);
+      if (!task) continue;
+      this.#classes.delete(each);
+      this.#classes.add(each);
+      // A turn is owed only to a class that was passed over.
+      this.#streak = each.urgent && ranked.some((other) => !other.each.urgent) ? this.#streak + 1 : 0;
+      return task;
     }
     return undefined;
   }
 
-  #withdraw(entry: Entry<T>): void {
-    const { lane, priority } = entry.task;
-    const fifo = this.#levels[priority]?.get(lane);
-    fifo?.items.delete(entry);
-    if (fifo?.items.size === 0) this.#levels[priority]?.delete(lane);
+  #finish({ id, lane }: T, startedAt: number, requeue: Requeue<T> | undefined): void {
+    const { clock, onNotice } = this.options;
+    const again = this.#running.get(id)?.again;
+    this.#running.delete(id);
+    onNotice?.({ kind: 'finished', tookMs: clock.now() - startedAt });
+    if (requeue && requeue.afterMs > 0 && this.#open) {
+      const { task, afterMs } = requeue;
+      onNotice?.({ kind: 'retried' });
+      this.#delayed.set(id, { task, cancel: clock.after(afterMs, () => this.add(task)) });
+    } else if (requeue) {
+      this.add(requeue.task);
+    }
+    if (again) this.add(again);
     this.#resize(lane, -1);
+    this.#pump();
   }
 
   #resize(lane: string, by: number): void {
     const size = this.laneSize(lane) + by;
-    if (size > 0) {
-      this.#laneSizes.set(lane, size);
-    } else {
-      this.#laneSizes.delete(lane);
-      this.onNotice({ kind: 'laneDrained', lane });
-    }
+    if (size > 0) return void this.#laneSizes.set(lane, size);
+    this.#laneSizes.delete(lane);
+    this.options.onNotice?.({ kind: 'laneDrained', lane });
   }
 }

@@ -8,7 +8,7 @@ export function canonicalJson(value: unknown): string {
 }
 
 function isOrdered(value: unknown, depth: number): boolean {
-  if (typeof value !== 'object' || value === null) return true;
+  if (typeof value !== 'object' || value === null) return typeof value !== 'bigint';
   if (depth > NATIVE_DEPTH) return false;
   if (Array.isArray(value)) return value.every((item) => isOrdered(item, depth + 1));
   let previous = '';
@@ -19,12 +19,16 @@ function isOrdered(value: unknown, depth: number): boolean {
   return true;
 }
 
+function scalar(value: unknown): string {
+  return typeof value === 'bigint' ? String(value) : JSON.stringify(value);
+}
+
 function writeOrdered(root: unknown): string {
   const written: string[] = [];
   /** Finished text, or containers still to open, last first. */
   const todo: (string | object)[] = [];
   const push = (value: unknown): number =>
-    todo.push(typeof value === 'object' && value !== null ? value : JSON.stringify(value));
+    todo.push(typeof value === 'object' && value !== null ? value : scalar(value));
   push(root);
   for (let next = todo.pop(); next !== undefined; next = todo.pop()) {
     if (typeof next === 'string') {

@@ -1,24 +1,22 @@
-import { bodyHash, nonStatusHash, oncePerObject, statusHash } from './hash.ts';
+import { bodyHash, contentHashes, statusHashes } from './hash.ts';
+import { intentParts, mayWantCopies } from './intent.ts';
 import {
   CLEANUP_FINALIZER,
   COPIED_FROM,
   COPIED_REASON,
   OPERATOR_NAMESPACE,
-  STAMP_GENERATION,
-  STAMP_HASH,
   TAKEOVER_SOURCE,
   TARGET_NAMESPACES,
 } from './names.ts';
-import { changedAt, contentOf, lastOtherManager } from './read.ts';
+import { changedAt, contentOf, lastOtherManager, seconds, statusWrittenAt } from './read.ts';
 import {
   fieldsOf,
-  without,
   type Attachments,
   type CopyRecord,
   type CsvRecord,
   type Metadata,
   type Stored,
-  type StringMap,
+  type Primary,
 } from './types.ts';
 
 /** Whether a CSV is ours to touch. Anything in doubt is not. */
@@ -51,50 +49,32 @@ export function attachmentsOf({
   };
 }
 
-export const withoutStamp = oncePerObject((annotations: StringMap): StringMap =>
-  without(annotations, (key) => key === STAMP_HASH || key === STAMP_GENERATION),
-);
+/** Returns a shared string equal to the one given. */
+export type Intern = (text: string) => string;
 
-export interface ReadOptions {
-  /** Stamp annotations are then left out of the hash. Otherwise they are drift like any other. */
-  stamp: boolean;
-  /** Returns a shared string equal to the one given. */
-  intern?: (text: string) => string;
-}
-
-/** The informer's transform: a primary stays whole, and a copy shrinks to hashes of what the server sent. */
-export function readCsv(csv: Stored, previous: CsvRecord | undefined, options: ReadOptions): CsvRecord {
+/** The informer's transform: a copy shrinks to hashes of what the server sent. */
+export function readCsv(
+  csv: Stored,
+  previous?: CsvRecord,
+  bytes = 0,
+  intern: Intern = (text) => text,
+): CsvRecord {
   const { metadata } = csv;
   const { uid, resourceVersion, namespace = '', generation = 0 } = metadata;
   const known = previous?.uid === uid ? previous : undefined;
   const knownVersion = known?.kind === 'copy' ? known.observedResourceVersion : known?.resourceVersion;
   if (known && knownVersion === resourceVersion) return known;
+  if (!isCopy(csv)) return readPrimary(csv, intern);
 
   const content = contentOf(csv);
-  if (!isCopy(csv)) {
-    const deleting = Boolean(metadata.deletionTimestamp);
-    const { name } = metadata;
-    return {
-      kind: 'primary',
-      namespace,
-      name,
-      uid,
-      resourceVersion,
-      generation,
-      deleting,
-      changedAt: changedAt(metadata),
-      content,
-    };
-  }
-
-  const { intern = (text: string) => text } = options;
   const shared = (text: string | undefined): string | undefined => text && intern(text);
   // Labels, annotations and status do not move the generation, and everything else does.
   const sameSpec = known?.kind === 'copy' && generation > 0 && known.observedGeneration === generation;
   const specHash = sameSpec ? known.specHash : intern(bodyHash(content.body));
-  if (options.stamp) content.annotations = withoutStamp(content.annotations);
   // OLM's finalizer, unlike any other, is drift: on a copy nothing would ever take it off.
   const stuck = metadata.finalizers?.includes(CLEANUP_FINALIZER) ? CLEANUP_FINALIZER : '';
+  const { nonStatusCopyHash, stampHash } = contentHashes(specHash + stuck, content);
+  const { statusCopyHash, steadyStatusHash } = statusHashes(content.status);
   const at = changedAt(metadata);
   return {
     kind: 'copy',
@@ -107,12 +87,39 @@ export function readCsv(csv: Stored, previous: CsvRecord | undefined, options: R
     attachments: attachmentsOf(metadata),
     manager: shared(lastOtherManager(metadata, at)),
     changedAt: at,
+    statusAt: statusWrittenAt(metadata),
+    bytes,
     specHash,
-    nonStatusCopyHash: intern(nonStatusHash(specHash + stuck, content)),
-    statusCopyHash: intern(statusHash(content.status)),
+    nonStatusCopyHash: intern(nonStatusCopyHash),
+    stampHash: shared(stampHash),
+    statusCopyHash: intern(statusCopyHash),
+    steadyStatusHash: shared(steadyStatusHash),
     observedGeneration: generation,
     observedResourceVersion: resourceVersion,
   };
+}
+
+function readPrimary(csv: Stored, intern: Intern): Primary {
+  const { metadata } = csv;
+  const { name, uid, resourceVersion, namespace = '', generation = 0 } = metadata;
+  const content = contentOf(csv);
+  // Tenants' installs of one operator differ in OLM's annotations, but not in the large ones.
+  const annotations = Object.entries(content.annotations).map(
+    ([key, value]) => [key, intern(value)] as const,
+  );
+  const primary: Primary = {
+    kind: 'primary',
+    namespace,
+    name,
+    uid,
+    resourceVersion,
+    generation,
+    deleting: metadata.deletionTimestamp ? (metadata.finalizers ?? []) : undefined,
+    createdAt: seconds(metadata.creationTimestamp),
+    changedAt: changedAt(metadata),
+    content: { ...content, annotations: Object.fromEntries(annotations) },
+  };
+  return mayWantCopies(primary) ? primary : { ...primary, content: intentParts(primary.content) };
 }
 
 function clip(text: string | undefined): string | undefined {

@@ -1,8 +1,8 @@
 import { canonicalJson } from './canonical.ts';
-import { withoutStamp } from './classify.ts';
-import { CLEANUP_FINALIZER, FIELD_MANAGER } from './names.ts';
+import { meaningOf } from './meaning.ts';
+import { CLEANUP_FINALIZER, FIELD_MANAGER, isStamp } from './names.ts';
 import { contentOf } from './read.ts';
-import { fieldsOf, type Content, type Fields, type Stored, type WantedCopy } from './types.ts';
+import { fieldsOf, without, type Content, type Fields, type Stored, type WantedCopy } from './types.ts';
 
 export interface FieldChange {
   path: string;
@@ -21,12 +21,14 @@ const MAX_VALUE_LENGTH = 120;
 /** The fields in which a copy differs from what is wanted. */
 export function diffCopy(wanted: WantedCopy, copy: Stored): FieldChange[] {
   const actual = contentOf(copy);
-  if (wanted.stamp) actual.annotations = withoutStamp(actual.annotations);
+  if (wanted.stamp) actual.annotations = without(actual.annotations, isStamp);
+  if (wanted.steady)
+    actual.status = { ...actual.status, lastTransitionTime: wanted.content.status.lastTransitionTime };
   const stuck = copy.metadata.finalizers?.filter((finalizer) => finalizer === CLEANUP_FINALIZER) ?? [];
+  const [should, is] = [laidOut(wanted.content, []), laidOut(actual, stuck)];
   const changes: FieldChange[] = [];
   const compare = (path: Path, a: unknown, b: unknown): void => {
-    const [left, right] = [a, b].map((value) => (value === undefined ? undefined : canonicalJson(value)));
-    if (left === right) return;
+    if (jsonOf(a) === jsonOf(b)) return;
     if (path.length < MAX_DEPTH && Array.isArray(a) && Array.isArray(b) && a.length === b.length) {
       a.forEach((item, index) => compare([...path, index], item, b[index]));
     } else if (path.length < MAX_DEPTH && fieldsOf(a) === a && fieldsOf(b) === b) {
@@ -36,18 +38,31 @@ export function diffCopy(wanted: WantedCopy, copy: Stored): FieldChange[] {
     } else {
       changes.push({
         path: format(path),
-        wanted: abridge(left),
-        actual: abridge(right),
+        wanted: abridge(jsonOf(valueAt(should, path))),
+        actual: abridge(jsonOf(valueAt(is, path))),
         managers: managersOf(copy, path),
       });
     }
   };
-  compare([], laidOut(wanted.content, []), laidOut(actual, stuck));
+  compare([], compared(should), compared(is));
   return changes;
 }
 
 function laidOut({ labels, annotations, body, status }: Content, finalizers: string[]): Fields {
   return { metadata: { labels, annotations, finalizers }, ...body, status };
+}
+
+function compared(copy: Fields): Fields {
+  return { ...copy, spec: meaningOf(copy.spec), status: meaningOf(copy.status) };
+}
+
+/** As it is spelt, which is what a reader will find in the object. */
+function valueAt(root: unknown, path: Path): unknown {
+  return path.reduce((node, key) => (node as Fields | null | undefined)?.[key], root);
+}
+
+function jsonOf(value: unknown): string | undefined {
+  return value === undefined ? undefined : canonicalJson(value);
 }
 
 function abridge(json: string | undefined): string | undefined {

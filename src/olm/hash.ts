@@ -1,7 +1,16 @@
 import { LRUCache } from 'lru-cache';
 import objectHash from 'object-hash';
 import { canonicalJson } from './canonical.ts';
-import type { Content, Fields } from './types.ts';
+import { meaningOf } from './meaning.ts';
+import { COPIED_REASON, isStamp } from './names.ts';
+import {
+  without,
+  type ContentHashes,
+  type Content,
+  type Fields,
+  type StatusHashes,
+  type StringMap,
+} from './types.ts';
 
 /** Every copy of a primary has the same small texts, and a look-up is cheaper than setting up a hash. */
 const recent = new LRUCache<string, string>({
@@ -18,7 +27,7 @@ export function digest(value: unknown): string {
 }
 
 /** Copies that are alike share the objects parsed from them, so what follows from one is worked out once. */
-export function oncePerObject<K extends object, V>(compute: (value: K) => V): (value: K) => V {
+function oncePerObject<K extends object, V>(compute: (value: K) => V): (value: K) => V {
   const results = new WeakMap<K, V>();
   return (value) => {
     let result = results.get(value);
@@ -27,22 +36,38 @@ export function oncePerObject<K extends object, V>(compute: (value: K) => V): (v
   };
 }
 
-export const statusHash = oncePerObject<Fields, string>(digest);
+export const statusHashes = oncePerObject((status: Fields): StatusHashes => {
+  const meaning = meaningOf(status) as Fields;
+  const steady = without(meaning, (key) => key === 'lastTransitionTime');
+  return {
+    statusCopyHash: digest(meaning),
+    steadyStatusHash: status.phase && status.reason === COPIED_REASON ? digest(steady) : undefined,
+  };
+});
 
-const objectDigest = oncePerObject((value) => digest([value]));
-
-function sharedDigest(value: unknown): string {
-  return typeof value === 'object' && value !== null ? objectDigest(value) : digest([value]);
-}
+const specHash = oncePerObject((spec: object) => digest(meaningOf({ spec })));
 
 export function bodyHash({ spec, ...others }: Fields): string {
-  return sharedDigest(spec) + (Object.keys(others).length > 0 ? digest(others) : '');
+  const hash = typeof spec === 'object' && spec !== null ? specHash(spec) : digest(meaningOf({ spec }));
+  return hash + (Object.keys(others).length > 0 ? digest(others) : '');
 }
 
+/** The stamps are hashed apart, so that a record need not be read again when the policy on them changes. */
+export function stampHash(annotations: StringMap): string | undefined {
+  const stamps = without(annotations, (key) => !isStamp(key));
+  return Object.keys(stamps).length > 0 ? digest(stamps) : undefined;
+}
+
+const annotationHashes = oncePerObject((annotations: StringMap) => ({
+  plain: digest(without(annotations, isStamp)),
+  stamps: stampHash(annotations),
+}));
+
 /** Everything but the status, from a hash of the body that may have been worked out earlier. */
-export function nonStatusHash(
-  specHash: string,
+export function contentHashes(
+  body: string,
   { labels, annotations }: Pick<Content, 'labels' | 'annotations'>,
-): string {
-  return digest([specHash, labels, sharedDigest(annotations)]);
+): ContentHashes {
+  const { plain, stamps } = annotationHashes(annotations);
+  return { nonStatusCopyHash: digest([body, labels, plain]), stampHash: stamps };
 }

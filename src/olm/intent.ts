@@ -4,9 +4,11 @@ import {
   OPERATOR_GROUP,
   OPERATOR_NAMESPACE,
   TARGET_NAMESPACES,
+  COPY_MARKS,
+  TAKEOVER_SOURCE,
 } from './names.ts';
 import type { Selector } from './selector.ts';
-import type { Group, Primary } from './types.ts';
+import { without, type Content, type Group, type Primary } from './types.ts';
 
 export type Targets =
   | { kind: 'all' }
@@ -21,6 +23,7 @@ export const HOLDS = {
   StatusOfCopy: 'its status is that of a copy, but nothing says of which primary; delete it if it is one',
   ForeignAnnotations: `its ${OPERATOR_NAMESPACE} annotation names another namespace; correct or remove it`,
   GroupMismatch: 'its annotations disagree with its OperatorGroup, which is normal while OLM updates them',
+  ForeignTakeover: `copies are labelled ${COPIED_FROM}=${TAKEOVER_SOURCE}, but these settings do not take over; restore the CopyPolicy or the --takeover flag, or switch OLM's copying on`,
   InvalidGroup: 'its OperatorGroup has an invalid selector or target namespace',
   NoOperatorGroup: 'its namespace has no OperatorGroup',
   TooManyOperatorGroups: 'its namespace has more than one OperatorGroup',
@@ -31,6 +34,11 @@ export const HOLDS = {
   CannotModifyStaticOperatorGroupProvidedAPIs: 'its OperatorGroup has a static list of APIs',
 } as const;
 export type Hold = keyof typeof HOLDS;
+
+export function describeHold(hold: Hold, { deleting }: Primary): string {
+  const waiting = hold === 'Deleting' && deleting?.length;
+  return waiting ? `${HOLDS[hold]}, and waits for the finalizer ${deleting.join(' and ')}` : HOLDS[hold];
+}
 
 const UNCOPIABLE_REASONS: readonly Hold[] = [
   'InvalidInstallModes',
@@ -48,6 +56,12 @@ export type Intent =
   | { kind: 'held'; reason: Hold; targets: Targets | undefined };
 
 export function intentOf(primary: Primary, groups: ReadonlyMap<string, Group>): Intent {
+  const intent = livingIntent(primary, groups);
+  // An uninstall often takes the group first, and then the missing group is not what is wrong.
+  return primary.deleting ? { kind: 'held', reason: 'Deleting', targets: intent.targets } : intent;
+}
+
+function livingIntent(primary: Primary, groups: ReadonlyMap<string, Group>): Intent {
   const { labels, status } = primary.content;
   const doubt = (reason: Hold): Intent => ({ kind: 'held', reason, targets: undefined });
   if (labels[COPIED_FROM] !== undefined) return doubt('LabelledAsCopy');
@@ -64,9 +78,28 @@ export function intentOf(primary: Primary, groups: ReadonlyMap<string, Group>): 
   const targets = targetsOf(primary, group);
   if (typeof targets === 'string') return doubt(targets);
 
-  if (primary.deleting) return { kind: 'held', reason: 'Deleting', targets };
-  const reason = status.phase ? UNCOPIABLE_REASONS.find((each) => each === status.reason) : 'NoPhase';
+  const reason = statusHold(primary);
   return reason ? { kind: 'held', reason, targets } : { kind: 'active', targets, group };
+}
+
+function statusHold({ content: { status } }: Primary): Hold | undefined {
+  return status.phase ? UNCOPIABLE_REASONS.find((each) => each === status.reason) : 'NoPhase';
+}
+
+/** False only where no change of a group could make it want a copy: it would have to change itself. */
+export function mayWantCopies(primary: Primary): boolean {
+  const ownOnly = primary.content.annotations[TARGET_NAMESPACES] === primary.namespace;
+  return !ownOnly && !primary.deleting && !statusHold(primary);
+}
+
+/** All of a primary's content that `intentOf` reads. */
+export function intentParts({ labels, annotations, status: { phase, reason } }: Content): Content {
+  return {
+    labels: without(labels, (key) => key !== COPIED_FROM),
+    annotations: without(annotations, (key) => key !== TARGET_NAMESPACES && !COPY_MARKS.includes(key)),
+    body: {},
+    status: { phase, reason },
+  };
 }
 
 export function isOlmManaged(primary: Primary): boolean {
@@ -74,18 +107,19 @@ export function isOlmManaged(primary: Primary): boolean {
 }
 
 function targetsOf(primary: Primary, group: Group): Targets | Hold {
-  const { annotations } = primary.content;
+  const { annotations, status } = primary.content;
   if (!isOlmManaged(primary)) return specifiedTargets(group);
   if (annotations[OPERATOR_GROUP] !== group.name) return 'GroupMismatch';
   const namespaces = group.statusNamespaces ?? [];
+  const specified = specifiedTargets(group);
+  const selects = typeof specified !== 'string' && specified.kind === 'selected';
+  // When a selector stops matching, OLM fails the primary but leaves its old annotation.
+  if (selects && namespaces.length === 0 && status.reason === 'NoTargetNamespaces') return specified;
   if (annotations[TARGET_NAMESPACES] !== namespaces.toSorted().join(',')) return 'GroupMismatch';
   if (namespaces.length === 1 && namespaces[0] === '') return { kind: 'all' };
   // "All" and "none" have the same annotation, and a group made again has no list for a moment.
   // OLM leaves the list out for good only under a selector that matches nothing.
-  if (!group.statusNamespaces) {
-    const specified = specifiedTargets(group);
-    if (typeof specified === 'string' || specified.kind !== 'selected') return 'GroupMismatch';
-  }
+  if (!group.statusNamespaces && !selects) return 'GroupMismatch';
   return { kind: 'listed', namespaces: new Set(namespaces) };
 }
 

@@ -23,6 +23,13 @@ export const COPY_MARKS: readonly string[] = [COPIED_FROM, OPERATOR_GROUP, OPERA
 export const STAMP_HASH = 'olm.operatorframework.io/nonStatusCopyHash';
 export const STAMP_GENERATION = 'olm.operatorframework.io/observedGeneration';
 
+export function isStamp(annotation: string): boolean {
+  return annotation === STAMP_HASH || annotation === STAMP_GENERATION;
+}
+
+/** With copying off, the OpenShift console reads the copies in this namespace. */
+export const CONSOLE_NAMESPACE = 'openshift';
+
 /** The value of `olm.copiedFrom` under takeover. No namespace has a dot, so OLM never selects it. */
 export const TAKEOVER_SOURCE = 'operators.csv-sync';
 export const OPT_OUT_LABEL = 'operators.csv-sync/opt-out';

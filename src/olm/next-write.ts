@@ -14,7 +14,9 @@ export function nextWrite(wanted: WantedCopy | undefined, seen: CopyRecord | und
     if (!seen.attachments?.deleting) return { verb: 'delete', seen };
     return seen.attachments.finalizers.includes(CLEANUP_FINALIZER) ? { verb: 'release', seen } : undefined;
   }
-  if (seen.nonStatusCopyHash !== wanted.nonStatusCopyHash) return { verb: 'update', wanted, seen };
-  if (seen.statusCopyHash !== wanted.statusCopyHash) return { verb: 'status', wanted, seen };
-  return undefined;
+  const stamped = wanted.stamp !== undefined || seen.stampHash === wanted.stampHash;
+  if (seen.nonStatusCopyHash !== wanted.nonStatusCopyHash || !stamped)
+    return { verb: 'update', wanted, seen };
+  const part = wanted.steady ? 'steadyStatusHash' : 'statusCopyHash';
+  return seen[part] === wanted[part] ? undefined : { verb: 'status', wanted, seen };
 }

@@ -1,145 +1,215 @@
 import { sourceOf } from './classify.ts';
-import { intentOf, type Intent, type Targets } from './intent.ts';
-import { TAKEOVER_SOURCE } from './names.ts';
+import { isOlmManaged, type Intent, type Targets } from './intent.ts';
+import { CONSOLE_NAMESPACE, TAKEOVER_SOURCE } from './names.ts';
 import { nextWrite, type Write } from './next-write.ts';
-import { excludes, type Policy } from './policy.ts';
+import { plainPolicy, type Policy, type Rule } from './policy.ts';
 import { project } from './project.ts';
+import { OPT_OUT, Rules } from './rules.ts';
 import { matches } from './selector.ts';
+import { settlesAt } from './settle.ts';
+import type { Shape } from './shape.ts';
 import type {
   CopyRecord,
   CsvRecord,
-  Group,
+  Lister,
+  NamespacedName,
   NamespaceRecord,
   Primary,
-  NamespacedName,
   WantedCopy,
-  Lister,
 } from './types.ts';
 
-/** What belongs in one slot. `losers` want the slot too, and are in conflict. */
+/** Why a name in a namespace is none of our business. */
+export type Ignored =
+  /** The namespace is missing or terminating. */
+  | 'closed'
+  /** Under takeover: it is still OLM's to copy. */
+  | 'olm'
+  /** The OpenShift console reads this copy. */
+  | 'console'
+  /** The namespace has opted out, but OLM is copying and would undo that. */
+  | 'optOut'
+  /** It is a copy of a takeover whose settings we lack. */
+  | 'takeover';
+
+/** What belongs under one name in one namespace. `losers` want that place too, and are in conflict. */
 export type Verdict = { losers: readonly Primary[] } & (
   | { kind: 'wanted'; primary: Primary; wanted: WantedCopy }
   | { kind: 'held'; primary: Primary }
   /** A real CSV has the name. */
   | { kind: 'occupied'; primary: Primary }
   | { kind: 'unwanted' }
-  /** The namespace is missing or terminating. */
-  | { kind: 'closed' }
-  /** Under takeover: still OLM's business. */
-  | { kind: 'olm' }
+  | { kind: 'ignored'; why: Ignored }
 );
 
 export interface Plan {
   verdict: Verdict;
   write: Write | undefined;
+  /** In place of a write, while the primary is settling: when to plan again, in ms since the epoch. */
+  settlesAt?: number;
 }
 
+/** `standing_down`: we are to take over, but OLM is copying. `foreign`: someone has, and it is not us. */
+export type TakeoverState = 'off' | 'standing_down' | 'active' | 'foreign';
+
 const NOBODY: readonly Primary[] = [];
+const ALL: Targets = { kind: 'all' };
+const FOREIGN_TAKEOVER: Intent = { kind: 'held', reason: 'ForeignTakeover', targets: ALL };
+const ignored = (why: Ignored): Verdict => ({ kind: 'ignored', why, losers: NOBODY });
 
-/** Decides what each slot should hold. Pure: what it remembers only saves it from working things out twice. */
+/** Decides what each copy should be. Pure: what it remembers only saves it from working things out twice. */
 export class Planner {
-  readonly #known = new WeakMap<
-    Primary,
-    { group: Group | undefined; groups: number; intent: Intent; wanted?: WantedCopy }
-  >();
+  readonly #rules: Rules;
+  readonly #projections = new WeakMap<Intent, Map<Shape, WantedCopy>>();
 
-  constructor(readonly policy: Policy) {}
+  constructor(
+    readonly policy: Policy,
+    /** It stands for OLM, which takes no notice of a takeover. */
+    private readonly asOlm = false,
+  ) {
+    this.#rules = new Rules(policy);
+  }
 
-  plan(lister: Lister, ref: NamespacedName, seen: CsvRecord | undefined): Plan {
-    const verdict = this.#judge(lister, ref, seen);
+  /** For judging what a takeover leaves to OLM. */
+  olmPlanner(): Planner {
+    return new Planner(plainPolicy(this.policy.protectedNamespaces), true);
+  }
+
+  /** `now` is in ms since the epoch. */
+  plan(lister: Lister, ref: NamespacedName, seen: CsvRecord | undefined, now: number): Plan {
+    const verdict = this.judge(lister, ref, seen);
     const copy = seen?.kind === 'copy' ? seen : undefined;
-    if (verdict.kind === 'wanted') return { verdict, write: nextWrite(verdict.wanted, copy) };
-    return { verdict, write: verdict.kind === 'unwanted' ? nextWrite(undefined, copy) : undefined };
+    if (verdict.kind !== 'wanted')
+      return { verdict, write: verdict.kind === 'unwanted' ? nextWrite(undefined, copy) : undefined };
+    const write = nextWrite(verdict.wanted, copy);
+    const due = write && settlesAt(verdict.primary, write, this.policy.settleMs, now);
+    return due ? { verdict, write: undefined, settlesAt: due } : { verdict, write };
+  }
+
+  takeoverState(lister: Lister): TakeoverState {
+    const copiesDisabled = lister.config()?.copiesDisabled;
+    if (this.policy.takeover) return copiesDisabled ? 'active' : 'standing_down';
+    return copiesDisabled && lister.hasTakenOverCopies() && !this.asOlm ? 'foreign' : 'off';
   }
 
   intent(lister: Lister, primary: Primary): Intent {
-    const groups = lister.groupsIn(primary.namespace);
-    const group = groups.values().next().value;
-    let known = this.#known.get(primary);
-    if (!known || known.group !== group || known.groups !== groups.size) {
-      known = { group, groups: groups.size, intent: intentOf(primary, groups) };
-      this.#known.set(primary, known);
-    }
-    return known.intent;
+    const intent = lister.intent(primary);
+    return intent.targets?.kind === 'all' && this.takeoverState(lister) === 'foreign'
+      ? FOREIGN_TAKEOVER
+      : intent;
   }
 
-  /** Every namespace in which a copy of this name is or may be wanted. */
-  namespacesFor(lister: Lister, name: string): Iterable<string> {
+  /** The rule that shapes a primary's copy in one of its targets, or keeps it out. */
+  ruleFor(lister: Lister, primary: Primary, namespace: NamespaceRecord): Rule {
+    return this.#rules.find(primary, namespace, lister.intent(primary).targets?.kind === 'all');
+  }
+
+  /** Whether OLM has stopped copying all-namespaces operators into a namespace. */
+  olmHasLeft(lister: Lister, namespace: string): boolean {
+    return lister.config()?.copiesDisabled === true && !this.policy.protectedNamespaces.has(namespace);
+  }
+
+  /** Every namespace whose verdict for this name depends on the primaries in `homes`, or on any. */
+  namespacesFor(lister: Lister, name: string, homes?: ReadonlyMap<string, unknown>): Iterable<string> {
+    if (lister.widePrimaries(name).size > 0) return lister.namespaces().keys();
+    const primaries = lister.primariesNamed(name);
     const namespaces = new Set<string>();
-    for (const primary of lister.primariesNamed(name).values()) {
-      const { targets } = this.intent(lister, primary);
-      if (targets && targets.kind !== 'listed') return lister.namespaces().keys();
-      for (const target of targets?.namespaces ?? [])
-        if (target !== primary.namespace) namespaces.add(target);
+    for (const home of (homes ?? primaries).keys()) {
+      const primary = primaries.get(home);
+      const targets = primary && lister.intent(primary).targets;
+      namespaces.add(home);
+      if (targets?.kind === 'listed') for (const target of targets.namespaces) namespaces.add(target);
     }
-    for (const csv of lister.csvsNamed(name).values()) if (csv.kind === 'copy') namespaces.add(csv.namespace);
+    for (const csv of lister.csvsNamed(name).values()) {
+      if (
+        csv.kind === 'copy' &&
+        (!homes || homes.has(sourceOf(csv)) || homes.has(csv.operatorNamespace ?? ''))
+      )
+        namespaces.add(csv.namespace);
+    }
     return namespaces;
   }
 
-  #judge(lister: Lister, ref: NamespacedName, seen: CsvRecord | undefined): Verdict {
+  judge(lister: Lister, ref: NamespacedName, seen: CsvRecord | undefined): Verdict {
     const namespace = lister.namespaces().get(ref.namespace);
-    if (!namespace || namespace.terminating) return { kind: 'closed', losers: NOBODY };
-    const primaries = lister.primariesNamed(ref.name);
-    const incumbent = seen?.kind === 'copy' ? incumbentOf(seen, primaries) : undefined;
+    if (!namespace || namespace.terminating) return ignored('closed');
+    const copy = seen?.kind === 'copy' ? seen : undefined;
+    const incumbent = copy && incumbentOf(copy, lister);
+    const incumbentTargets = incumbent && lister.intent(incumbent).targets;
 
     const claimants: Primary[] = [];
-    let holder: Primary | undefined;
+    // A held primary with unknown targets keeps every copy that it has.
+    let holder = incumbentTargets || incumbent?.namespace === ref.namespace ? undefined : incumbent;
     let targetedByOlm = false;
-    for (const primary of primaries.values()) {
-      if (primary.namespace === ref.namespace) continue;
+    let optedOut = false;
+    for (const primary of lister.primariesFor(ref)) {
       const { kind, targets } = this.intent(lister, primary);
-      if (targets ? !this.#includes(lister, targets, namespace) : primary !== incumbent) continue;
+      const stance = this.#stance(lister, primary, targets ?? ALL, namespace);
+      if (stance === 'optOut' && (!seen || primary === incumbent)) optedOut = true;
+      if (stance !== 'in') continue;
       if (kind === 'active') claimants.push(primary);
       else if (!holder || primary === incumbent) holder = primary;
-      if (targets && targets.kind !== 'all' && (kind === 'active' || primary === incumbent))
-        targetedByOlm = true;
+      if (targets?.kind !== 'all' && (kind === 'active' || primary === incumbent)) targetedByOlm = true;
     }
-    if (this.policy.takeover && (targetedByOlm || !this.takesOver(lister, ref.namespace))) {
-      return { kind: 'olm', losers: NOBODY };
-    }
+
+    if (this.policy.takeover && (targetedByOlm || !this.olmHasLeft(lister, ref.namespace)))
+      return ignored('olm');
     if (seen?.kind === 'primary') return { kind: 'occupied', primary: seen, losers: claimants };
-    if (holder && (holder === incumbent || (!seen && claimants.length === 0))) {
+    if (optedOut && (copy || claimants.length === 0)) return ignored('optOut');
+    if (holder && (holder === incumbent || (!copy && claimants.length === 0)))
       return { kind: 'held', primary: holder, losers: claimants };
-    }
+    const ofGlobal = incumbentTargets?.kind === 'all';
+    if (copy && ofGlobal && this.#isTheConsoles(lister, copy)) return ignored('console');
 
     if (claimants.length > 1) claimants.sort((a, b) => (a.namespace < b.namespace ? -1 : 1));
     const winner = incumbent && claimants.includes(incumbent) ? incumbent : claimants[0];
     if (winner) {
       const losers = claimants.length > 1 ? claimants.filter((primary) => primary !== winner) : NOBODY;
-      return { kind: 'wanted', primary: winner, wanted: this.#wanted(winner), losers };
+      return { kind: 'wanted', primary: winner, wanted: this.#wanted(lister, winner, namespace), losers };
     }
-    const olmsLeftover = this.policy.takeover && seen && seen.copiedFrom !== TAKEOVER_SOURCE;
-    return { kind: olmsLeftover ? 'olm' : 'unwanted', losers: NOBODY };
+    const takenOver = copy?.copiedFrom === TAKEOVER_SOURCE;
+    if (takenOver && this.takeoverState(lister) === 'foreign') return ignored('takeover');
+    if (copy && !takenOver && !ofGlobal && this.policy.takeover) return ignored('olm');
+    return { kind: 'unwanted', losers: NOBODY };
   }
 
-  /** Whether OLM has stopped copying all-namespaces operators into a namespace. */
-  takesOver(lister: Lister, namespace: string): boolean {
-    return lister.config()?.copiesDisabled === true && !this.policy.protectedNamespaces.has(namespace);
+  #stance(
+    lister: Lister,
+    primary: Primary,
+    targets: Targets,
+    namespace: NamespaceRecord,
+  ): 'in' | 'out' | 'optOut' {
+    if (primary.namespace === namespace.name) return 'out';
+    if (targets.kind === 'selected') return matches(targets.selector, namespace.labels) ? 'in' : 'out';
+    if (targets.kind === 'listed' || this.takeoverState(lister) === 'foreign') return 'in';
+    const olmHasLeft = this.olmHasLeft(lister, namespace.name);
+    if (olmHasLeft && !this.policy.takeover) return 'out';
+    const rule = this.#rules.find(primary, namespace, true);
+    if (rule === OPT_OUT && !olmHasLeft && isOlmManaged(primary)) return 'optOut';
+    return rule.shape ? 'in' : 'out';
   }
 
-  #includes(lister: Lister, targets: Targets, namespace: NamespaceRecord): boolean {
-    switch (targets.kind) {
-      case 'listed':
-        return targets.namespaces.has(namespace.name);
-      case 'selected':
-        return matches(targets.selector, namespace.labels);
-      case 'all':
-        return (
-          (this.policy.takeover || !this.takesOver(lister, namespace.name)) &&
-          !excludes(this.policy, namespace)
-        );
-    }
+  /** Where the namespace is protected, the copy is kept right like any other there. */
+  #isTheConsoles(lister: Lister, { namespace, copiedFrom = TAKEOVER_SOURCE }: CopyRecord): boolean {
+    return (
+      namespace === CONSOLE_NAMESPACE && copiedFrom !== TAKEOVER_SOURCE && this.olmHasLeft(lister, namespace)
+    );
   }
 
-  /** Only for a primary whose intent was just found active. */
-  #wanted(primary: Primary): WantedCopy {
-    const known = this.#known.get(primary);
-    if (known?.intent.kind !== 'active') throw new Error(`${primary.name} wants no copy`);
-    return (known.wanted ??= project(primary, known.intent.group.name, this.policy));
+  #wanted(lister: Lister, primary: Primary, namespace: NamespaceRecord): WantedCopy {
+    const intent = lister.intent(primary);
+    const { shape } = this.ruleFor(lister, primary, namespace);
+    if (intent.kind !== 'active' || !shape)
+      throw new Error(`${primary.name} wants no copy in ${namespace.name}`);
+    let projections = this.#projections.get(intent);
+    if (!projections) this.#projections.set(intent, (projections = new Map<Shape, WantedCopy>()));
+    let wanted = projections.get(shape);
+    if (!wanted) projections.set(shape, (wanted = project(primary, intent.group.name, this.policy, shape)));
+    return wanted;
   }
 }
 
 /** A copy names its primary twice, so that damage to one mark does not orphan it. */
-function incumbentOf(copy: CopyRecord, primaries: ReadonlyMap<string, Primary>): Primary | undefined {
+export function incumbentOf(copy: CopyRecord, lister: Lister): Primary | undefined {
+  const primaries = lister.primariesNamed(copy.name);
   return primaries.get(sourceOf(copy)) ?? primaries.get(copy.operatorNamespace ?? '');
 }

@@ -1,38 +1,62 @@
-import { OPT_OUT_LABEL } from './names.ts';
-import { matches, type Selector } from './selector.ts';
-import type { Part } from './slim.ts';
-import type { NamespaceRecord } from './types.ts';
+import picomatch from 'picomatch';
+import type { Shape } from './shape.ts';
+import type { NamespaceRecord, StringMap } from './types.ts';
 
 export type Matcher = (text: string) => boolean;
 
-/** The administrator's choices about where copies go and what they hold. */
+/** What a rule omits matches everything. */
+export interface Rule {
+  /** Where the administrator wrote it, such as `rules[2]` or `--exclude-namespaces`. */
+  readonly origin: string;
+  readonly operators?: Matcher | undefined;
+  readonly namespaces?: ((namespace: NamespaceRecord) => boolean) | undefined;
+  /** What the administrator wrote chooses the namespaces that this rule leaves alone. */
+  readonly inverted?: boolean;
+  /** Undefined for no copy. */
+  readonly shape: Shape | undefined;
+}
+
+export interface KeyChanges {
+  readonly strip?: Matcher | undefined;
+  readonly add?: StringMap | undefined;
+}
+
+/** The administrator's choices about where copies go and what they hold, from flags or a CopyPolicy. */
 export interface Policy {
   readonly protectedNamespaces: ReadonlySet<string>;
   readonly takeover: boolean;
   readonly stamp: boolean;
-  readonly namespaceSelector?: Selector | undefined;
-  readonly excludeNamespace?: Matcher | undefined;
-  readonly stripLabel?: Matcher | undefined;
-  readonly stripAnnotation?: Matcher | undefined;
-  /** The parts that a slim copy keeps; undefined for full copies. */
-  readonly slim?: ReadonlySet<Part> | undefined;
+  readonly settleMs: number;
+  /** The first match wins; no match means a full copy. */
+  readonly rules: readonly Rule[];
+  readonly labels: KeyChanges;
+  readonly annotations: KeyChanges;
 }
 
 /** What OLM itself does. */
 export function plainPolicy(protectedNamespaces: ReadonlySet<string> = new Set()): Policy {
-  return { protectedNamespaces, takeover: false, stamp: false };
+  return {
+    protectedNamespaces,
+    takeover: false,
+    stamp: false,
+    settleMs: 0,
+    rules: [],
+    labels: {},
+    annotations: {},
+  };
 }
 
-export function shapesContent(policy: Policy): boolean {
-  return Boolean(policy.slim ?? policy.stripLabel ?? policy.stripAnnotation);
+/** Whether the policy asks for other copies of a primary than OLM would make. */
+export function departsFromOlm({ rules, labels, annotations }: Policy, global: boolean): boolean {
+  const strips = labels.strip ?? annotations.strip;
+  return strips !== undefined || rules.some(({ shape }) => (shape ? shape.copy !== 'Full' : global));
 }
 
-/** Whether the policy keeps all-namespaces operators out of a namespace. A protected one always has them. */
-export function excludes(policy: Policy, { name, labels }: NamespaceRecord): boolean {
-  if (policy.protectedNamespaces.has(name)) return false;
-  return (
-    labels[OPT_OUT_LABEL] === 'true' ||
-    policy.excludeNamespace?.(name) === true ||
-    !matches(policy.namespaceSelector ?? [], labels)
-  );
+/** Undefined for no globs. */
+export function globMatcher(globs: readonly string[] | undefined): Matcher | undefined {
+  // Keys are not paths, so * also matches a slash and a leading dot.
+  const matches = globs?.length
+    ? picomatch([...globs], { bash: true, dot: true, fastpaths: false })
+    : undefined;
+  return matches && ((key) => matches(key));
 }

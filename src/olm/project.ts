@@ -1,9 +1,9 @@
-import { withoutStamp } from './classify.ts';
-import { bodyHash, nonStatusHash, statusHash } from './hash.ts';
+import { bodyHash, contentHashes, stampHash, statusHashes } from './hash.ts';
 import {
   COMPONENT_LABEL_PREFIX,
   COPIED_FROM,
   COPIED_REASON,
+  isStamp,
   LAST_APPLIED,
   OPERATOR_GROUP,
   OPERATOR_NAMESPACE,
@@ -13,25 +13,30 @@ import {
   TARGET_NAMESPACES,
 } from './names.ts';
 import type { Policy } from './policy.ts';
-import { slim } from './slim.ts';
+import { shaped, type Shape } from './shape.ts';
 import { without, type Content, type Primary, type WantedCopy } from './types.ts';
 
-/** The copy that a primary wants in each of its targets. */
-export function project(primary: Primary, groupName: string, policy: Policy): WantedCopy {
-  const { labels, annotations, body, status } = primary.content;
+/** The copy that a primary wants in each target that gets this shape. */
+export function project(primary: Primary, groupName: string, policy: Policy, shape: Shape): WantedCopy {
+  const { labels, annotations, body, status } = shaped(primary.content, shape);
   const dropLabel = (key: string): boolean =>
-    key.startsWith(COMPONENT_LABEL_PREFIX) || policy.stripLabel?.(key) === true;
-  // The targets annotation would show tenants to each other.
+    key.startsWith(COMPONENT_LABEL_PREFIX) || policy.labels.strip?.(key) === true;
   const dropAnnotation = (key: string): boolean =>
-    key === TARGET_NAMESPACES || key === LAST_APPLIED || policy.stripAnnotation?.(key) === true;
+    // It would show tenants to each other.
+    key === TARGET_NAMESPACES ||
+    key === LAST_APPLIED ||
+    (policy.stamp && isStamp(key)) ||
+    policy.annotations.strip?.(key) === true;
 
-  const full: Content = {
+  const content: Content = {
     labels: {
       ...without(labels, dropLabel),
+      ...policy.labels.add,
       [COPIED_FROM]: policy.takeover ? TAKEOVER_SOURCE : primary.namespace,
     },
     annotations: {
-      ...without(policy.stamp ? withoutStamp(annotations) : annotations, dropAnnotation),
+      ...without(annotations, dropAnnotation),
+      ...policy.annotations.add,
       [OPERATOR_GROUP]: groupName,
       [OPERATOR_NAMESPACE]: primary.namespace,
     },
@@ -42,13 +47,14 @@ export function project(primary: Primary, groupName: string, policy: Policy): Wa
       message: `The operator is running in ${primary.namespace} but is managing this namespace`,
     },
   };
-  const content = policy.slim ? slim(full, policy.slim) : full;
-  const nonStatusCopyHash = nonStatusHash(bodyHash(content.body), content);
-  const stamp = { [STAMP_HASH]: nonStatusCopyHash, [STAMP_GENERATION]: String(primary.generation) };
+  const hashes = contentHashes(bodyHash(body), content);
+  const stamp = { [STAMP_HASH]: hashes.nonStatusCopyHash, [STAMP_GENERATION]: String(primary.generation) };
   return {
     content,
     stamp: policy.stamp ? stamp : undefined,
-    nonStatusCopyHash,
-    statusCopyHash: statusHash(content.status),
+    steady: policy.settleMs > 0 && shape.copy !== 'Full',
+    ...hashes,
+    ...(policy.stamp && { stampHash: stampHash(stamp) }),
+    ...statusHashes(content.status),
   };
 }

@@ -23,14 +23,22 @@ export function contentOf(csv: Stored): Content {
   };
 }
 
-function seconds(time: string | undefined): number {
-  return Math.floor(Date.parse(time ?? '') / 1000) || 0;
+/** Since the epoch; 0 for what is no time. */
+export function seconds(time: unknown): number {
+  return typeof time === 'string' ? Math.floor(Date.parse(time) / 1000) || 0 : 0;
 }
 
 export function changedAt({ creationTimestamp, managedFields = [] }: Metadata): number {
   return managedFields.reduce(
     (latest, { time }) => Math.max(latest, seconds(time)),
     seconds(creationTimestamp),
+  );
+}
+
+export function statusWrittenAt({ managedFields }: Metadata): number {
+  return seconds(
+    managedFields?.find(({ manager, subresource }) => manager === FIELD_MANAGER && subresource === 'status')
+      ?.time,
   );
 }
 

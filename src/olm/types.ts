@@ -1,3 +1,4 @@
+import type { Intent } from './intent.ts';
 import type { Selector } from './selector.ts';
 
 export type StringMap = Record<string, string>;
@@ -32,21 +33,23 @@ export interface Content {
   status: Fields;
 }
 
-/** Where a copy of a name can be. */
 export interface NamespacedName {
   readonly namespace: string;
   readonly name: string;
 }
 
-/** A real CSV, kept whole. It is never written to. */
+/** A real CSV. It is never written to. */
 export interface Primary extends NamespacedName {
   readonly kind: 'primary';
   readonly uid: string;
   readonly resourceVersion: string;
   readonly generation: number;
-  readonly deleting: boolean;
+  /** The finalizers that it is waiting for, while it is being deleted. */
+  readonly deleting: readonly string[] | undefined;
+  readonly createdAt: number;
   /** Like every `changedAt`: whole seconds since the epoch, by the cluster's clock. */
   readonly changedAt: number;
+  /** Only what decides its intent, if that cannot be to have a copy. */
   readonly content: Content;
 }
 
@@ -57,8 +60,21 @@ export interface Attachments {
   readonly deleting: boolean;
 }
 
+export interface ContentHashes {
+  /** Of all but the status and the stamps. */
+  readonly nonStatusCopyHash: string;
+  /** Of the stamp annotations, if there are any. */
+  readonly stampHash: string | undefined;
+}
+
+export interface StatusHashes {
+  readonly statusCopyHash: string;
+  /** Without `lastTransitionTime`. Undefined for a status that lacks a phase or the reason `Copied`. */
+  readonly steadyStatusHash: string | undefined;
+}
+
 /** All that is kept of a copy. Its size does not depend on the CSV's. */
-export interface CopyRecord extends NamespacedName {
+export interface CopyRecord extends NamespacedName, ContentHashes, StatusHashes {
   readonly kind: 'copy';
   readonly uid: string;
   /** The value of its `olm.copiedFrom` label, if it still has one. */
@@ -68,21 +84,23 @@ export interface CopyRecord extends NamespacedName {
   /** The field manager, other than us, that wrote to it last. */
   readonly manager: string | undefined;
   readonly changedAt: number;
+  /** When we last wrote its status, or 0. */
+  readonly statusAt: number;
+  /** Its size as JSON. */
+  readonly bytes: number;
   readonly specHash: string;
-  readonly nonStatusCopyHash: string;
-  readonly statusCopyHash: string;
   readonly observedGeneration: number;
   readonly observedResourceVersion: string;
 }
 
 export type CsvRecord = Primary | CopyRecord;
 
-export interface WantedCopy {
+export interface WantedCopy extends ContentHashes, StatusHashes {
   readonly content: Content;
   /** Annotations that go along with a write but never cause one. */
   readonly stamp: StringMap | undefined;
-  readonly nonStatusCopyHash: string;
-  readonly statusCopyHash: string;
+  /** A change of `lastTransitionTime` alone causes no write. */
+  readonly steady: boolean;
 }
 
 export interface Group extends NamespacedName {
@@ -111,6 +129,13 @@ export interface Lister {
   /** By namespace. */
   csvsNamed(name: string): ReadonlyMap<string, CsvRecord>;
   primariesNamed(name: string): ReadonlyMap<string, Primary>;
+  /** The primaries of this name that are known to target the namespace, or that may by its labels. */
+  primariesFor(ref: NamespacedName): Iterable<Primary>;
+  /** Those of this name that target all namespaces, or select them by label. */
+  widePrimaries(name: string): ReadonlyMap<string, Primary>;
+  intent(primary: Primary): Intent;
+  /** Whether any copy has the label of a takeover. */
+  hasTakenOverCopies(): boolean;
   groupsIn(namespace: string): ReadonlyMap<string, Group>;
   namespaces(): ReadonlyMap<string, NamespaceRecord>;
   config(): OlmConfig | undefined;

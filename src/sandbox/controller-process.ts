@@ -54,10 +54,12 @@ export class ControllerProcess extends Child {
     return { status: response.status, text: await response.text() };
   }
 
-  /** The sum of the series whose name and labels start with this text. */
-  async metric(prefix: string): Promise<number> {
+  /** The sum of the series of a name, whose labels start as given: `a_total{verb="create"`. There must be one. */
+  async metric(series: string): Promise<number> {
     const { text } = await this.fetch('/metrics');
-    const lines = text.split('\n').filter((line) => line.startsWith(prefix));
+    const starts = series.includes('{') ? [series] : [`${series} `, `${series}{`];
+    const lines = text.split('\n').filter((line) => starts.some((start) => line.startsWith(start)));
+    if (lines.length === 0) throw new Error(`the controller serves no series ${series}`);
     return lines.reduce((sum, line) => sum + Number(line.slice(line.lastIndexOf(' '))), 0);
   }
 

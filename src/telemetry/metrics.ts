@@ -4,6 +4,10 @@ import type { Controller } from '../controller/controller.ts';
 import type { Notice } from '../controller/notices.ts';
 
 const QUEUE = { name: 'copied-csv', controller: 'copied-csv' };
+/** Whoever writes a copy chooses its own name, but not the number of series. */
+const MAX_MANAGERS = 20;
+/** A delete, or a write that only removes fields, leaves no name. */
+const UNKNOWN = 'unknown';
 const QUEUE_LABELS = Object.keys(QUEUE);
 
 /** Names follow controller-runtime where it has one. No label takes a target namespace as its value. */
@@ -76,7 +80,30 @@ export class Metrics {
     ['resource'],
   );
 
-  constructor(private readonly dryRun: boolean) {
+  readonly #stored = this.#gauge('csv_sync_stored_bytes', "Bytes of a primary's copies, as JSON.", [
+    'primary',
+  ]);
+  readonly #takeover = this.#gauge('csv_sync_takeover_state', '1 for the present state.', ['state']);
+  readonly #waiting = this.#gauge('csv_sync_writes_waiting', 'Writes that are held up.', ['reason']);
+  readonly #stuck = this.#gauge('csv_sync_stuck_copies', 'Copies that have been wrong for over a minute.', [
+    'primary',
+    'reason',
+  ]);
+  readonly #rivals = this.#counter(
+    'csv_sync_rival_writes_total',
+    'Writes of ours that another writer soon undid.',
+    ['manager'],
+  );
+  readonly #managers = new Set<string>();
+  readonly #bugs = this.#counter('csv_sync_bugs_total', 'Programming errors in a write.', []);
+
+  constructor(
+    private readonly dryRun: boolean,
+    version: string,
+  ) {
+    this.#gauge('csv_sync_build_info', 'Always 1.', ['version']).set({ version }, 1);
+    this.#rivals.inc({ manager: UNKNOWN }, 0);
+    this.#failures.inc({ verb: 'create', failure: 'failed' }, 0);
     collectDefaultMetrics({ register: this.#registry, eventLoopMonitoringPrecision: 1000 });
     // rate() misses the first increments of a series that does not start at zero.
     for (const counter of [this.#adds, this.#retries]) counter.inc(QUEUE, 0);
@@ -102,7 +129,7 @@ export class Metrics {
       case 'repaired':
         return this.#repair.observe(notice.tookMs / 1000);
       case 'avoided':
-        return this.#avoided.inc({ reason: notice.reason }, notice.count);
+        return this.#avoided.inc({ reason: notice.reason });
       case 'resync':
         return this.#resyncs.inc();
       case 'queue':
@@ -112,8 +139,15 @@ export class Metrics {
           { resource: notice.resource.plural },
           notice.notice.kind === 'listed' && notice.notice.again ? 1 : 0,
         );
+      case 'undone': {
+        const { manager = UNKNOWN } = notice;
+        if (this.#managers.size < MAX_MANAGERS) this.#managers.add(manager);
+        return this.#rivals.inc({ manager: this.#managers.has(manager) ? manager : 'other' });
+      }
+      case 'bug':
+        return this.#bugs.inc();
       case 'report':
-      case 'takeover':
+      case 'waiting':
         return;
     }
   }
@@ -121,20 +155,46 @@ export class Metrics {
   /** The gauges are worked out here, so they cost nothing between scrapes. */
   scrape(controller: Controller, leader: { name: string; leading: boolean }): Promise<string> {
     this.#leader.set({ name: leader.name }, Number(leader.leading));
-    const running = controller.queue?.runningForMs() ?? [];
-    this.#depth.set(QUEUE, controller.queue?.depth ?? 0);
+    const { term, informers } = controller;
+    const running = term?.queue.runningForMs() ?? [];
+    this.#depth.set(QUEUE, term?.queue.depth ?? 0);
     this.#unfinished.set(QUEUE, running.reduce((sum, ms) => sum + ms, 0) / 1000);
     this.#longest.set(QUEUE, Math.max(0, ...running) / 1000);
-    for (const [{ plural }, { heardAt }] of controller.cache.watches) {
+    for (const [{ plural }, { heardAt }] of informers.watches) {
       this.#silence.set({ resource: plural }, (performance.now() - heardAt) / 1000);
     }
-    for (const gauge of [this.#copies, this.#primaries, this.#unconverged]) gauge.reset();
+    for (const gauge of [
+      this.#copies,
+      this.#primaries,
+      this.#unconverged,
+      this.#stored,
+      this.#stuck,
+      this.#takeover,
+    ])
+      gauge.reset();
     const counts = controller.counts();
     for (const [state, count] of Object.entries(counts?.copies ?? {})) this.#copies.set({ state }, count);
     for (const [state, count] of Object.entries(counts?.primaries ?? {}))
       this.#primaries.set({ state }, count);
     for (const [primary, seconds] of counts?.unconvergedSeconds ?? [])
       this.#unconverged.set({ primary }, seconds);
+    const waiting = {
+      backoff: 0,
+      budget: 0,
+      server: 0,
+      olm: 0,
+      ...term?.waiting(),
+      settle: (term && counts?.copies.settling) ?? 0,
+    };
+    for (const [reason, count] of Object.entries(waiting)) this.#waiting.set({ reason }, count);
+    for (const { task, setback, copies } of term?.stuck() ?? [])
+      this.#stuck.set({ primary: task.lane, reason: setback.reason }, copies);
+    if (counts) {
+      for (const [primary, bytes] of controller.storedBytes()) this.#stored.set({ primary }, bytes);
+      const present = informers.planner.takeoverState(informers.view);
+      for (const state of ['off', 'standing_down', 'active', 'foreign'])
+        this.#takeover.set({ state }, Number(state === present));
+    }
     return this.#registry.metrics();
   }
 

@@ -1,6 +1,7 @@
+import { sourceOf } from '../olm/classify.ts';
 import { keyOf } from '../olm/names.ts';
 import type { Planner } from '../olm/planner.ts';
-import { STATES, survey, type Finding, type State, type SurveyOptions } from '../olm/survey.ts';
+import { noCounts, STATES, survey, type Finding, type State, type SurveyOptions } from '../olm/survey.ts';
 import type { Lister } from '../olm/types.ts';
 
 export interface Counts {
@@ -11,46 +12,55 @@ export interface Counts {
 }
 
 /** Counts copies by state on demand, and dates each unconverged primary. */
-export class Census {
+export class CopyCounter {
   #since = new Map<string, number>();
-  #takenAt = 0;
+  #countedAt = 0;
 
-  constructor(
-    private readonly lister: Lister,
-    private readonly planner: Planner,
-  ) {}
+  constructor(private readonly lister: Lister) {}
 
-  take(nowSeconds: number, view?: SurveyOptions['view']): Counts {
+  count(planner: Planner, options: Pick<SurveyOptions, 'now' | 'correct'>): Counts {
+    const nowSeconds = options.now / 1000;
     const due = new Map<string, number>();
     const onFinding = (finding: Finding): void => {
       if (finding.state !== 'missing' && finding.state !== 'drifted' && finding.state !== 'orphaned') return;
       const key = keyOf(finding.owner);
-      due.set(key, Math.min(due.get(key) ?? Infinity, this.#dueSince(finding)));
+      due.set(key, Math.min(due.get(key) ?? Infinity, this.#dueSince(finding) ?? nowSeconds));
     };
-    const tallies = survey(this.lister, this.planner, { view, onFinding });
+    const tallies = survey(this.lister, planner, { ...options, onFinding });
 
-    // Only the first census has to trust the cluster: later ones know what was right the last time.
-    for (const [key, since] of due) due.set(key, this.#since.get(key) ?? Math.max(since, this.#takenAt));
+    // Only the first count has to trust the cluster: later ones know what was right the last time.
+    for (const [key, since] of due) due.set(key, this.#since.get(key) ?? Math.max(since, this.#countedAt));
     this.#since = due;
-    this.#takenAt = nowSeconds;
+    this.#countedAt = nowSeconds;
 
-    const total = (state: State): number => tallies.reduce((sum, { counts }) => sum + counts[state], 0);
+    const copies = noCounts();
+    for (const { counts } of tallies) for (const state of STATES) copies[state] += counts[state];
     const held = tallies.filter(({ hold }) => hold).length;
     return {
-      copies: Object.fromEntries(STATES.map((state) => [state, total(state)])) as Record<State, number>,
+      copies,
       primaries: { active: tallies.filter(({ primary }) => primary).length - held, held },
       unconvergedSeconds: new Map([...due].map(([key, since]) => [key, Math.max(0, nowSeconds - since)])),
     };
   }
 
-  /** The last change to anything that decides this slot. A deletion leaves no timestamp. */
-  #dueSince({ owner, ref, seen }: Finding): number {
+  /** The last change to anything that decides this copy. A deletion leaves no timestamp. */
+  #dueSince({ owner, ref, seen }: Finding): number | undefined {
     const { lister } = this;
     const primary = lister.primariesNamed(owner.name).get(owner.namespace);
-    if (!primary) return Date.now() / 1000;
     const inputs = [primary, seen, lister.namespaces().get(ref.namespace), lister.config()];
-    return Math.max(
-      ...[...inputs, ...lister.groupsIn(owner.namespace).values()].map((input) => input?.changedAt ?? 0),
-    );
+    const groups = lister.groupsIn(owner.namespace).values();
+    return primary && Math.max(...[...inputs, ...groups].map((input) => input?.changedAt ?? 0));
   }
+}
+
+/** The bytes of each primary's copies, whoever wrote them, by its key. */
+export function storedBytes(lister: Lister): Map<string, number> {
+  const totals = new Map<string, number>();
+  for (const name of lister.names()) {
+    const bySource = new Map<string, number>();
+    for (const csv of lister.csvsNamed(name).values())
+      if (csv.kind === 'copy') bySource.set(sourceOf(csv), (bySource.get(sourceOf(csv)) ?? 0) + csv.bytes);
+    for (const [namespace, bytes] of bySource) totals.set(keyOf({ namespace, name }), bytes);
+  }
+  return totals;
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Transform } from '../kube/informer/informer.ts';
 import type { KubeObject } from '../kube/resource.ts';
 import { readCsv } from '../olm/classify.ts';
@@ -8,18 +9,34 @@ export function stored(object: KubeObject): Stored {
   return object as Stored;
 }
 
-const MAX_STRINGS = 10_000;
+/** Enough for the names of tens of thousands of namespaces, or the annotations of dozens of operators. */
+const MAX_SHARED_BYTES = 4 * 1024 * 1024;
+const BYTES_PER_ENTRY = 64;
 
 /** Copies of one primary have the same name and hashes, so their records share those strings. */
-export function csvTransform(stamp: boolean): Transform<CsvRecord> {
+export function csvTransform(): Transform<CsvRecord> {
   const strings = new Map<string, string>();
+  let size = 0;
   const intern = (text: string): string => {
     const known = strings.get(text);
     if (known !== undefined) return known;
-    if (strings.size === MAX_STRINGS) strings.clear();
+    if (size > MAX_SHARED_BYTES) {
+      strings.clear();
+      size = 0;
+    }
+    size += text.length + BYTES_PER_ENTRY;
     strings.set(text, text);
     return text;
   };
-  const options = { stamp, intern };
-  return (object, previous) => readCsv(stored(object), previous, options);
+  return (object, previous, bytes) => readCsv(stored(object), previous, bytes, intern);
+}
+
+/** Keeps the previous record while nothing that we read has changed, so that a relist causes no work. */
+export function smallTransform<T extends { changedAt: number }>(read: (object: Stored) => T): Transform<T> {
+  return (object, previous) => {
+    const record = read(stored(object));
+    return previous && isDeepStrictEqual(previous, { ...record, changedAt: previous.changedAt })
+      ? previous
+      : record;
+  };
 }

@@ -1,6 +1,15 @@
 import { Store } from '../kube/informer/store.ts';
-import { OLM_CONFIG_NAME } from '../olm/names.ts';
-import type { CsvRecord, Group, NamespaceRecord, OlmConfig, Primary, Lister } from '../olm/types.ts';
+import { intentOf, type Intent } from '../olm/intent.ts';
+import { OLM_CONFIG_NAME, TAKEOVER_SOURCE } from '../olm/names.ts';
+import type {
+  CsvRecord,
+  Group,
+  Lister,
+  NamespacedName,
+  NamespaceRecord,
+  OlmConfig,
+  Primary,
+} from '../olm/types.ts';
 
 /** Each store is reached through its owner, since an informer replaces it whole on a relist. */
 export interface Stores {
@@ -10,7 +19,7 @@ export interface Stores {
   configs: { readonly store: Store<OlmConfig> };
 }
 
-export function emptyStores(): Stores {
+function emptyStores(): Stores {
   return {
     csvs: { store: new Store('name') },
     groups: { store: new Store('namespace') },
@@ -19,20 +28,60 @@ export function emptyStores(): Stores {
   };
 }
 
-/** The planner's view of the stores. It adds one index, of primaries, and copies nothing. */
+/**
+ * What we know of a cluster. It indexes primaries by their targets, so that judging one copy costs the
+ * same however many tenants have installed an operator of that name.
+ */
 export class View implements Lister {
-  readonly #primaries = new Store<Primary>('name');
+  readonly #byName = new Store<Primary>('name');
+  readonly #byHome = new Store<Primary>('namespace');
+  readonly #wide = new Store<Primary>('name');
+  /** By name, then by target. */
+  readonly #listed = new Map<string, Map<string, Set<Primary>>>();
+  readonly #intents = new WeakMap<Primary, Intent>();
+  #takenOver = 0;
 
-  constructor(private readonly stores: Stores) {}
+  /** With no stores it starts empty, and is filled through the `add` methods, in any order. */
+  constructor(private readonly stores: Stores = emptyStores()) {}
 
-  /** To be called for every change to the CSV store. */
+  addCsv(csv: CsvRecord): void {
+    const before = this.stores.csvs.store.get(csv);
+    this.stores.csvs.store.set(csv);
+    this.csvChanged(before, csv);
+  }
+
+  addGroup(group: Group): void {
+    this.stores.groups.store.set(group);
+    this.groupChanged(group.namespace);
+  }
+
+  addNamespace(namespace: NamespaceRecord): void {
+    this.stores.namespaces.store.set(namespace);
+  }
+
+  addConfig(config: OlmConfig): void {
+    this.stores.configs.store.set(config);
+  }
+
+  /** To be called for every change to the store of CSVs. */
   csvChanged(before: CsvRecord | undefined, after: CsvRecord | undefined): void {
-    if (after?.kind === 'primary') this.#primaries.set(after);
-    else if (before?.kind === 'primary') this.#primaries.delete(before);
+    this.#takenOver += Number(isTakenOver(after)) - Number(isTakenOver(before));
+    if (before?.kind === 'primary') this.#unindex(before);
+    if (after?.kind === 'primary') this.#index(after);
+  }
+
+  /** To be called for every change to the store of groups. */
+  groupChanged(namespace: string): void {
+    for (const primary of [...this.primariesIn(namespace).values()]) this.csvChanged(primary, primary);
   }
 
   primaries(): Iterable<Primary> {
-    return this.#primaries.values();
+    return this.#byName.values();
+  }
+
+  /** By name. */
+  primariesIn(namespace: string): ReadonlyMap<string, Primary> {
+    return this.#byHome.bucket(namespace);
   }
 
   names(): Iterable<string> {
@@ -44,7 +93,29 @@ export class View implements Lister {
   }
 
   primariesNamed(name: string): ReadonlyMap<string, Primary> {
-    return this.#primaries.bucket(name);
+    return this.#byName.bucket(name);
+  }
+
+  primariesFor({ namespace, name }: NamespacedName): Iterable<Primary> {
+    const listed = this.#listed.get(name)?.get(namespace);
+    const wide = this.#wide.bucket(name).values();
+    return listed ? [...wide, ...listed] : wide;
+  }
+
+  isTargeted({ namespace, name }: NamespacedName): boolean {
+    return this.#wide.bucket(name).size > 0 || this.#listed.get(name)?.has(namespace) === true;
+  }
+
+  widePrimaries(name: string): ReadonlyMap<string, Primary> {
+    return this.#wide.bucket(name);
+  }
+
+  intent(primary: Primary): Intent {
+    return this.#intents.get(primary) ?? intentOf(primary, this.groupsIn(primary.namespace));
+  }
+
+  hasTakenOverCopies(): boolean {
+    return this.#takenOver > 0;
   }
 
   groupsIn(namespace: string): ReadonlyMap<string, Group> {
@@ -58,4 +129,37 @@ export class View implements Lister {
   config(): OlmConfig | undefined {
     return this.stores.configs.store.bucket('').get(OLM_CONFIG_NAME);
   }
+
+  #index(primary: Primary): void {
+    const intent = intentOf(primary, this.groupsIn(primary.namespace));
+    this.#intents.set(primary, intent);
+    this.#byName.set(primary);
+    this.#byHome.set(primary);
+    if (intent.targets && intent.targets.kind !== 'listed') this.#wide.set(primary);
+    const byTarget = this.#listed.get(primary.name) ?? new Map<string, Set<Primary>>();
+    for (const target of this.#listedBy(primary))
+      byTarget.set(target, (byTarget.get(target) ?? new Set()).add(primary));
+    if (byTarget.size > 0) this.#listed.set(primary.name, byTarget);
+  }
+
+  #unindex(primary: Primary): void {
+    for (const store of [this.#byName, this.#byHome, this.#wide]) store.delete(primary);
+    const byTarget = this.#listed.get(primary.name);
+    for (const target of this.#listedBy(primary)) {
+      const primaries = byTarget?.get(target);
+      if (primaries?.delete(primary) && primaries.size === 0) byTarget?.delete(target);
+    }
+    if (byTarget?.size === 0) this.#listed.delete(primary.name);
+  }
+
+  #listedBy(primary: Primary): string[] {
+    const { targets } = this.intent(primary);
+    return targets?.kind === 'listed'
+      ? [...targets.namespaces].filter((name) => name !== primary.namespace)
+      : [];
+  }
+}
+
+function isTakenOver(csv: CsvRecord | undefined): boolean {
+  return csv?.kind === 'copy' && csv.copiedFrom === TAKEOVER_SOURCE;
 }

@@ -76,7 +76,7 @@ test(
 
       await settled(proxy);
       const writes = await t.admin.csvWrites();
-      await t.controller.resyncs(2);
+      await t.quiet();
       expect(await t.admin.csvWrites(), `round ${round}: writes stop`).toBe(writes);
       cluster = await t.converged();
       const reals = new Map(cluster.reals.map((real) => [keyOf(real), real.metadata.resourceVersion]));

@@ -122,7 +122,7 @@ test('F5: a 5xx backs off for that copy alone', async () => {
   proxy.on(inA, (call) => call.reply(500), 4);
   await t.expectWrites(4, () => t.start(['--concurrency=1'], proxy));
   const times = proxy.calls.filter(inA).map((call) => call.at);
-  [250, 500, 1000, 2000].forEach((wait, index) =>
+  [100, 200, 400, 800].forEach((wait, index) =>
     expect(times[index + 1] - times[index]).toBeGreaterThanOrEqual(wait - 10),
   );
   expect(proxy.calls.findLast(isWrite).namespace).toBe('a');

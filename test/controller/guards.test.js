@@ -122,7 +122,7 @@ test('echoes cause no work, whether they come before the reply or long after it'
   await t.expectWrites(0, catchUp);
 });
 
-test('a fan-out waits for the echo of each write, but a stalled watch does not stop it', async () => {
+test('a fan-out waits for the echo of each write, and a stalled watch does not stop it', async () => {
   const proxy = await FaultProxy.start(t.plane);
   await t.scene();
   proxy.lag(CSV);
@@ -211,7 +211,7 @@ test('--dry-run says what it would write, and sends no write of any kind', async
   const proxy = await FaultProxy.start(t.plane);
   await t.scene();
   await t.install('b');
-  const controller = await t.start(['--dry-run', '--leader-elect'], proxy);
+  const controller = await t.start(['--dry-run', '--leader-elect', '--resync=200ms'], proxy);
   await controller.resyncs(2);
   expect(controller.logs()).toContainEqual(
     expect.objectContaining({ msg: 'dry run: would write copies', created: 1 }),
@@ -235,10 +235,10 @@ test('the age of an unconverged primary comes from the cluster, so a restart doe
   expect(await controller.metric('csv_sync_copies{state="missing"}')).toBe(2);
 });
 
-test('a copy that is wanted again before the echo of its delete comes back with no resync', async () => {
+test('a copy that is wanted again before the echo of its delete comes back', async () => {
   const proxy = await FaultProxy.start(t.plane);
   await t.scene();
-  const controller = await t.start(['--resync=0'], proxy);
+  const controller = await t.start([], proxy);
   await t.converged();
   const retarget = (...targetNamespaces) =>
     t.admin.patch(GROUPS, at('ops', 'group'), { spec: { targetNamespaces } });
@@ -249,7 +249,7 @@ test('a copy that is wanted again before the echo of its delete comes back with 
   await until('the delete', () => controller.metric('csv_sync_writes_total{verb="delete"'));
   await until(
     'the worker to stop waiting for the echo',
-    async () => !(await controller.metric('workqueue_unfinished')),
+    async () => !(await controller.metric('workqueue_unfinished_work_seconds')),
   );
   const unchanged = () => controller.metric('csv_sync_writes_avoided_total{reason="unchanged"}');
   const before = await unchanged();

@@ -137,9 +137,14 @@ test("takeover supplies global copies only while OLM's are off, and cleanup remo
   await t.group('b', { targetNamespaces: ['a'] });
   await t.install('b', { ...DEMO, metadata: { name: 'scoped.v1' } });
   await switchTo(14);
-  await switchTo(0, ...flags);
+  await t.controller.stop();
+  await shaped(0, () => t.start(flags));
   expect(t.controller.output).toContain('standing down');
+  const stillCopying = { code: 1, stdout: expect.stringContaining('OLM is still copying') };
+  expect(await t.cli('audit', ...flags)).toMatchObject(stillCopying);
+  expect(await t.cli('wait', '--timeout=3s', ...flags)).toMatchObject(stillCopying);
 
+  // No OLM runs here, so after 30 s its copies are converted in place.
   await shaped(5, () => t.admin.setCopiesDisabled(true));
   expect((await t.get('a')).metadata).toMatchObject({
     labels: { 'olm.copiedFrom': 'operators.csv-sync' },
@@ -183,10 +188,9 @@ test("takeover supplies global copies only while OLM's are off, and cleanup remo
 
 test('takeover removes its own copies of an uninstalled operator, and leaves OLM the others', async () => {
   await t.scene({ spec: {} });
-  await switchTo(12);
-  await t.controller.stop();
   await t.admin.setCopiesDisabled(true);
-  await switchTo(5, '--takeover', '--protected-namespaces=default');
+  await switchTo(2, '--protected-namespaces=default');
+  await switchTo(10, '--takeover', '--protected-namespaces=default');
   await shaped(5, () => t.admin.remove(CSVS, at('ops')));
   expect(await holding()).toEqual(['default']);
 });

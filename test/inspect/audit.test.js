@@ -172,7 +172,7 @@ test('wait returns on a watch event, with one list and no polling, and only for 
   expect((await waiting).code).toBe(0);
   expect((await t.get('b')).spec.displayName).toBe('New');
   expect(proxy.calls.filter(isList(CSV))).toHaveLength(1);
-  expect(proxy.calls).toHaveLength(8);
+  expect(proxy.calls.filter(({ resource }) => resource !== 'copypolicies')).toHaveLength(8);
 
   await t.admin.remove(CSVS, at('ops'));
   expect((await t.cli('wait', PRIMARY, '--for=delete')).code).toBe(0);

@@ -18,7 +18,7 @@ const copy = (metadata = {}, spec = { a: 1 }) => ({
   },
   spec,
 });
-const read = (object, previous) => readCsv(object, previous, { stamp: false });
+const read = (object, previous) => readCsv(object, previous);
 
 test('canonical JSON keeps the value and ignores the order of keys', () => {
   const reversed = (value) => {

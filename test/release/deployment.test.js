@@ -41,7 +41,7 @@ async function podEnvironment() {
     ...Object.fromEntries(containerOf().env.map(({ name, value }) => [name, value])),
     ...injected,
     CSV_SYNC_SERVICE_ACCOUNT_DIR: dir,
-    CSV_SYNC_RESYNC: '200ms',
+    CSV_SYNC_RESYNC: '0',
   };
   return { dir, env };
 }

@@ -4,6 +4,7 @@ import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import { countRequests, readServerCounters } from '../../src/kube/request-counts.ts';
 import { EVENTS, NAMESPACES } from '../../src/kube/resource.ts';
 import { CSVS, GROUPS, OLM_CONFIGS } from '../../src/olm/names.ts';
+import { COPY_POLICIES } from '../../src/olm/policy-schema.ts';
 import { Admin } from '../../src/sandbox/admin.ts';
 import { ControlPlane } from '../../src/sandbox/control-plane.ts';
 import { ControllerProcess } from '../../src/sandbox/controller-process.ts';
@@ -68,13 +69,13 @@ export class TestCluster {
       },
       { concurrency: 6 },
     );
-    await admin.remove(OLM_CONFIGS, { namespace: '', name: 'cluster' });
+    for (const kind of [OLM_CONFIGS, COPY_POLICIES]) await admin.remove(kind, at('', 'cluster'));
     this.protectedNamespaces = [];
   }
 
-  /** Starts `csv-sync run`, without waiting for it. */
+  /** Starts `csv-sync run`, without waiting for it. A resync would hide a lost event, so there is none. */
   spawn(args = [], { kubeconfig = this.plane.kubeconfig, ...options } = {}) {
-    const flags = [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), '--resync=200ms', ...args];
+    const flags = [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), '--resync=0', ...args];
     const controller = new ControllerProcess(BUNDLE, flags, options);
     this.controllers.push(controller);
     return (this.controller = controller);
@@ -156,18 +157,19 @@ export class TestCluster {
     return until('the cluster to be right', check, { intervalMs: 150, ...options });
   }
 
-  /** Waits until the controller has gone over its cache with nothing queued or in flight. */
+  /** Waits until three looks in a row find nothing queued, in flight or backing off, and no event between them. */
   async quiet(controller = this.controller) {
-    const attempts = async () =>
-      (await controller.metric('csv_sync_writes_total')) +
-      (await controller.metric('csv_sync_write_failures_total'));
-    await controller.until('the controller to be idle', async () => {
-      const before = await attempts();
-      await controller.resyncs(2);
+    const looks = [];
+    const idle = async () => {
+      const { text } = await controller.fetch('/metrics');
       const busy =
-        (await controller.metric('workqueue_depth')) + (await controller.metric('workqueue_unfinished'));
-      return busy === 0 && (await attempts()) === before;
-    });
+        /^(workqueue_depth|workqueue_unfinished|csv_sync_writes_waiting\{reason="backoff).* (?!0$)\S+$/m.test(
+          text,
+        );
+      looks.push(busy ? NaN : text.match(/^csv_sync_(writes|write_failures|resyncs|copies).*$/gm).join());
+      return looks.length >= 3 && looks.slice(-3).every((look) => look === looks.at(-1));
+    };
+    await controller.until('the controller to be idle', idle, { intervalMs: 100 });
   }
 
   /** Asserts how many writes the API server counts from the action until all is right and quiet. */

@@ -50,9 +50,10 @@ export function copyingCases(t, csvs) {
     const gets = () => t.requests(({ resource, verb }) => resource === CSV && verb === 'GET');
     const getsBefore = await gets();
     await t.expectWrites(0, async () => {
-      await t.controller.resyncs(5);
       expect(await t.controller.stop('SIGTERM')).toBe(0);
-      await (await t.start()).resyncs(3);
+      await (await t.start(['--resync=100ms'])).resyncs(5);
+      await t.controller.stop();
+      await t.start();
     });
     expect(await gets()).toBe(getsBefore);
     expect(await t.metadata('resourceVersion')).toEqual(versions);

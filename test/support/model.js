@@ -2,7 +2,7 @@
 import fc from 'fast-check';
 import { readCsv } from '../../src/olm/classify.ts';
 import { readGroup, readNamespace, readOlmConfig } from '../../src/olm/read.ts';
-import { View, emptyStores } from '../../src/view/view.ts';
+import { View } from '../../src/view/view.ts';
 import { keyOf, rightCopy } from './oracle.js';
 
 const CLEANUP = 'operators.coreos.com/csv-cleanup';
@@ -59,6 +59,7 @@ const primaryStatus = mostly(
   undefined,
   { phase: 'Failed', reason: 'ComponentUnhealthy' },
   { phase: 'Failed', reason: 'UnsupportedOperatorGroup' },
+  { phase: 'Failed', reason: 'NoTargetNamespaces' },
   { phase: 'Failed', reason: 'InterOperatorGroupOwnerConflict' },
 );
 
@@ -141,25 +142,20 @@ export const clusters = fc
 
 /** Through the real transform, index and planner. */
 export function plannedWrites(cluster, planner) {
-  const stores = emptyStores();
-  const index = new View(stores);
-  for (const object of cluster.namespaces) stores.namespaces.store.set(readNamespace(object));
-  for (const object of cluster.groups) stores.groups.store.set(readGroup(object));
-  stores.configs.store.set(
+  const index = new View();
+  for (const object of cluster.namespaces) index.addNamespace(readNamespace(object));
+  for (const object of cluster.groups) index.addGroup(readGroup(object));
+  index.addConfig(
     readOlmConfig({
       metadata: { name: 'cluster' },
       spec: { features: { disableCopiedCSVs: cluster.copiesDisabled } },
     }),
   );
-  for (const object of [...cluster.reals, ...cluster.copies]) {
-    const record = readCsv(object, undefined, planner.policy);
-    stores.csvs.store.set(record);
-    index.csvChanged(undefined, record);
-  }
+  for (const object of [...cluster.reals, ...cluster.copies]) index.addCsv(readCsv(object));
   return [...index.names()].flatMap((csvName) =>
     [...planner.namespacesFor(index, csvName)].flatMap((target) => {
       const slot = { namespace: target, name: csvName };
-      const { write } = planner.plan(index, slot, stores.csvs.store.get(slot));
+      const { write } = planner.plan(index, slot, index.csvsNamed(csvName).get(target), 0);
       return write ? [{ slot, write }] : [];
     }),
   );

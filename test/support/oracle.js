@@ -45,9 +45,11 @@ function stance(primary, { groups, namespaces, copiesDisabled, protectedNamespac
   const [{ metadata, spec = {}, status }] = own;
   const wanted = Object.entries(spec.selector?.matchLabels ?? {});
   let targets;
-  if ('olm.targetNamespaces' in annotations) {
+  const managed = 'olm.targetNamespaces' in annotations;
+  if (managed && annotations['olm.operatorGroup'] !== metadata.name) return doubt;
+  const selects = wanted.length && !spec.targetNamespaces?.length;
+  if (managed && !(selects && !status?.namespaces?.length && reason === 'NoTargetNamespaces')) {
     targets = status?.namespaces ?? [];
-    if (annotations['olm.operatorGroup'] !== metadata.name) return doubt;
     if (annotations['olm.targetNamespaces'] !== [...targets].sort().join(',')) return doubt;
     if (!status?.namespaces && (spec.targetNamespaces?.length || !wanted.length)) return doubt;
   } else if (spec.targetNamespaces?.length) {

@@ -1,4 +1,5 @@
 import type { Client } from '../client/client.ts';
+import { systemClock, type Clock } from '../clock.ts';
 import { ApiError, MalformedError } from '../errors.ts';
 import { parseBounded } from '../json-scan.ts';
 import {
@@ -25,15 +26,18 @@ export type OnItem = (object: KubeObject, bytes: number) => void;
 export interface Source {
   /** Resolves to the list's resourceVersion, and only once every item has been delivered. */
   list(freshness: Freshness, onItem: OnItem, signal: AbortSignal): Promise<string>;
-  /** Resolves when the server ends the watch in good order. */
-  watch(version: string, onEvent: (event: WatchEvent) => void, signal: AbortSignal): Promise<void>;
+  /** Resolves when the server ends the watch in good order: at its timeout, or early, as when it shuts down. */
+  watch(version: string, onEvent: (event: WatchEvent) => void, signal: AbortSignal): Promise<'due' | 'early'>;
+  /** The version that the store has reached, for the price of reading one object. */
+  latestVersion(signal: AbortSignal): Promise<string>;
 }
 
 export interface SourceOptions {
   namespace?: string;
   selectors?: { fieldSelector?: string; labelSelector?: string };
   metadataOnly?: boolean;
-  watchTimeoutMs?: number;
+  watchTimeoutMs?: number | undefined;
+  clock?: Clock;
   /** Parses one list item or watch event. */
   parse?: (bytes: Buffer) => unknown;
 }
@@ -76,10 +80,25 @@ export class ApiSource implements Source {
     }
   }
 
-  async watch(version: string, onEvent: (event: WatchEvent) => void, signal: AbortSignal): Promise<void> {
+  async latestVersion(signal: AbortSignal): Promise<string> {
+    const splitter = new ListSplitter(() => undefined);
+    await this.client.stream(
+      { path: this.#path, query: { limit: '1' }, accept: METADATA_LIST, signal },
+      { onChunk: (chunk) => splitter.push(chunk) },
+    );
+    return splitter.end().resourceVersion;
+  }
+
+  async watch(
+    version: string,
+    onEvent: (event: WatchEvent) => void,
+    signal: AbortSignal,
+  ): Promise<'due' | 'early'> {
+    const { clock = systemClock } = this.options;
+    const startedAt = clock.now();
     const timeoutMs = this.options.watchTimeoutMs ?? DEFAULT_WATCH_TIMEOUT_MS;
     // Spread out, so that watches started together do not reconnect together.
-    const timeoutSeconds = String(Math.ceil((timeoutMs * (1 - Math.random() / 5)) / 1000));
+    const timeoutSeconds = String(Math.ceil((timeoutMs * (1 - clock.random() / 5)) / 1000));
     const query = {
       ...this.options.selectors,
       watch: 'true',
@@ -98,6 +117,7 @@ export class ApiSource implements Source {
       },
     );
     splitter.end();
+    return clock.now() - startedAt < 0.99 * Number(timeoutSeconds) * 1000 ? 'early' : 'due';
   }
 }
 
@@ -122,7 +142,7 @@ function asEvent(event: unknown, bytes: number): WatchEvent {
     const { type, object } = event;
     if (type === 'ERROR') throw new ApiError(Number(object.code) || 500, object);
     if (type === 'ADDED' || type === 'MODIFIED' || type === 'DELETED') {
-      return { type, object: asObject(object), bytes };
+      return { type, object: asObject(object), bytes: bytes - `{"type":"${type}","object":}`.length };
     }
     if (
       type === 'BOOKMARK' &&

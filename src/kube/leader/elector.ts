@@ -1,6 +1,7 @@
-import { hasCode } from '../errors.ts';
+import type { Clock } from '../clock.ts';
+import { hasCode, isFault, TimeoutError } from '../errors.ts';
 import { microTime, type Lease, type LeaseLock } from './lease.ts';
-import { sleep } from '../timing.ts';
+import { sleep, withAborter } from '../timing.ts';
 
 export type ElectionNotice =
   | { kind: 'elected' | 'lost' | 'released' }
@@ -8,6 +9,7 @@ export type ElectionNotice =
   | { kind: 'failed'; error: unknown };
 
 export interface ElectorOptions {
+  clock: Clock;
   lock: LeaseLock;
   identity: string;
   leaseMs: number;
@@ -27,26 +29,27 @@ export class Elector {
   /** When the lease last changed, on our clock. The times inside it come from another one. */
   #observedAt = 0;
   #leadsUntil = 0;
-  #deadline: NodeJS.Timeout | undefined;
+  /** Set while we lead. */
+  #cancelDeadline: (() => void) | undefined;
 
   constructor(private readonly options: ElectorOptions) {}
 
   /** Asks the clock, not a timer, so it is right in the first instant after the process was paused. */
   get leading(): boolean {
-    return performance.now() < this.#leadsUntil;
+    return this.options.clock.now() < this.#leadsUntil;
   }
 
   /** Campaigns until the signal, then releases the lease: abort it only once writing has stopped. */
   async run(signal: AbortSignal): Promise<void> {
-    const { retryMs, renewDeadlineMs, onNotice } = this.options;
+    const { clock, retryMs, onNotice } = this.options;
     do {
       try {
-        // Half the deadline, so that one hung request does not cost the lease.
-        await withDeadline(renewDeadlineMs / 2, signal, (attempt) => this.#attempt(attempt));
+        await this.#inTime(signal, (attempt) => this.#attempt(attempt));
       } catch (error) {
+        if (!signal.aborted && !isFault(error)) throw error;
         if (!signal.aborted && !hasCode(error, 409)) onNotice({ kind: 'failed', error });
       }
-      await sleep(this.leading ? retryMs : retryMs * (1 + Math.random() * 1.2), signal);
+      await sleep(this.leading ? retryMs : retryMs * (1 + clock.random() * 1.2), signal, clock);
     } while (!signal.aborted);
     await this.#release();
   }
@@ -64,11 +67,12 @@ export class Elector {
     }
     const previous = this.#lease;
     const lease = await lock.get(signal);
-    if (JSON.stringify(lease?.spec) !== JSON.stringify(previous?.spec)) this.#observedAt = performance.now();
+    if (JSON.stringify(lease?.spec) !== JSON.stringify(previous?.spec))
+      this.#observedAt = this.options.clock.now();
     this.#lease = lease;
     const holder = lease?.spec?.holderIdentity;
     const expiresAt = this.#observedAt + (lease?.spec?.leaseDurationSeconds ?? leaseMs / 1000) * 1000;
-    if (holder && holder !== identity && performance.now() < expiresAt) {
+    if (holder && holder !== identity && this.options.clock.now() < expiresAt) {
       this.#stepDown();
       if (holder !== previous?.spec?.holderIdentity)
         this.options.onNotice({ kind: 'following', leader: holder });
@@ -81,9 +85,9 @@ export class Elector {
     const { lock, identity, leaseMs, renewDeadlineMs } = this.options;
     const old = this.#lease?.spec;
     const ours = old?.holderIdentity === identity;
-    const now = microTime(new Date());
+    const now = microTime(new Date(this.options.clock.date()));
     // Counted from before the request: a standby may see the renewal long before we hear the reply.
-    const leadsUntil = performance.now() + renewDeadlineMs;
+    const leadsUntil = this.options.clock.now() + renewDeadlineMs;
     const spec = {
       holderIdentity: identity,
       leaseDurationSeconds: Math.ceil(leaseMs / 1000),
@@ -93,27 +97,29 @@ export class Elector {
     };
     this.#lease = await lock.put({ metadata: this.#lease?.metadata ?? {}, spec }, signal);
     if (!this.leading) this.#stepDown();
-    const elected = this.#deadline === undefined;
+    const elected = this.#cancelDeadline === undefined;
     this.#leadsUntil = leadsUntil;
-    clearTimeout(this.#deadline);
-    this.#deadline = setTimeout(() => this.#stepDown(), leadsUntil - performance.now());
+    this.#cancelDeadline?.();
+    this.#cancelDeadline = this.options.clock.after(leadsUntil - this.options.clock.now(), () =>
+      this.#stepDown(),
+    );
     if (elected) this.options.onNotice({ kind: 'elected' });
   }
 
   #stepDown(kind: 'lost' | 'released' = 'lost'): void {
-    if (!this.#deadline) return;
-    clearTimeout(this.#deadline);
-    this.#deadline = undefined;
+    if (!this.#cancelDeadline) return;
+    this.#cancelDeadline();
+    this.#cancelDeadline = undefined;
     this.#leadsUntil = 0;
     this.options.onNotice({ kind });
   }
 
   async #release(): Promise<void> {
-    const { lock, identity, renewDeadlineMs, onNotice } = this.options;
-    if (!this.#deadline) return;
+    const { lock, identity, onNotice } = this.options;
+    if (!this.#cancelDeadline) return;
     this.#stepDown('released');
     try {
-      await withDeadline(renewDeadlineMs / 2, undefined, async (signal) => {
+      await this.#inTime(undefined, async (signal) => {
         // Read again: the renewal that the shutdown interrupted may have landed.
         const lease = await lock.get(signal);
         if (lease?.spec?.holderIdentity !== identity) return;
@@ -121,7 +127,7 @@ export class Elector {
           ...lease.spec,
           holderIdentity: '',
           leaseDurationSeconds: 1,
-          renewTime: microTime(new Date()),
+          renewTime: microTime(new Date(this.options.clock.date())),
         };
         await lock.put({ metadata: lease.metadata, spec }, signal);
       });
@@ -129,22 +135,13 @@ export class Elector {
       onNotice({ kind: 'failed', error });
     }
   }
-}
 
-/** AbortSignal.any would do, but on Node 20 each use stays in memory as long as the outer signal. */
-async function withDeadline(
-  ms: number,
-  outer: AbortSignal | undefined,
-  work: (signal: AbortSignal) => Promise<void>,
-): Promise<void> {
-  const inner = new AbortController();
-  const abort = (): void => inner.abort(new Error('the Lease request took too long'));
-  const timer = setTimeout(abort, ms);
-  outer?.addEventListener('abort', abort);
-  try {
-    await work(inner.signal);
-  } finally {
-    clearTimeout(timer);
-    outer?.removeEventListener('abort', abort);
+  /** Half the renew deadline, so that one hung request does not cost the lease. */
+  #inTime(outer: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<void>): Promise<void> {
+    const { clock, renewDeadlineMs } = this.options;
+    return withAborter(outer, (inner) => {
+      const expire = (): void => inner.abort(new TimeoutError('the Lease request took too long'));
+      return work(inner.signal).finally(clock.after(renewDeadlineMs / 2, expire));
+    });
   }
 }

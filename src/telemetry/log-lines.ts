@@ -7,6 +7,10 @@ const PROGRESS_INTERVAL_MS = 5000;
 /** A failure that goes on is repeated this often; the metrics count every one. */
 const REPEAT_AFTER_MS = 30_000;
 
+/** Of one primary's repairs, this many are logged in each period; the rest only at debug level. */
+const LOGGED_REPAIRS = 10;
+const REPAIR_PERIOD_MS = 300_000;
+
 const COUNTED_AS: Record<Verb, string> = {
   create: 'created',
   update: 'updated',
@@ -23,8 +27,9 @@ interface Batch {
 }
 
 /** Turns notices into log lines: one per repair or problem, and a summary for a fan-out. */
-export class Journal {
+export class LogLines {
   readonly #batches = new Map<string, Batch>();
+  readonly #repairs = new LRUCache<string, { count: number }>({ max: 500, ttl: REPAIR_PERIOD_MS });
   readonly #recent = new LRUCache<string, true>({ max: 500, ttl: REPEAT_AFTER_MS });
 
   constructor(
@@ -40,15 +45,17 @@ export class Journal {
       case 'wrote':
         return this.#wrote(notice);
       case 'repaired': {
-        const { task, verb, manager, tookMs } = notice;
+        const { task, verb, tookMs } = notice;
         const fields = {
           primary: task.lane,
           namespace: task.ref.namespace,
           verb,
-          manager,
+          manager: task.drift?.manager,
           ms: Math.round(tookMs),
         };
-        return log.info(
+        const repairs = this.#repairs.get(task.lane) ?? { count: 0 };
+        if (repairs.count++ === 0) this.#repairs.set(task.lane, repairs);
+        return log[repairs.count <= LOGGED_REPAIRS ? 'info' : 'debug'](
           fields,
           verb === 'delete' || verb === 'release' ? 'removed a stray copy' : 'repaired a copy',
         );
@@ -63,12 +70,17 @@ export class Journal {
       }
       case 'report':
         return log[notice.level]({ primary: notice.primary, reason: notice.reason }, '%s', notice.message);
-      case 'takeover':
-        return log.info(
-          notice.active
-            ? "OLM's copying is off: supplying the copies of all-namespaces operators"
-            : "OLM's copying is on: standing down until disableCopiedCSVs is set",
+      case 'waiting': {
+        const { task, reason, ms } = notice;
+        return log.debug(
+          { primary: task.lane, namespace: task.ref.namespace, reason, ms: Math.round(ms) },
+          'a write waits',
         );
+      }
+      case 'bug':
+        if (this.#isNew(String(notice.error)))
+          log.error({ err: notice.error }, 'this is a bug in csv-sync; please report it');
+        return;
       case 'queue':
         if (notice.notice.kind === 'laneDrained') this.#summarise(notice.notice.lane);
         return;
@@ -77,6 +89,7 @@ export class Journal {
       case 'resync':
         return log.debug('going over the cache');
       case 'avoided':
+      case 'undone':
         return;
     }
   }
@@ -115,7 +128,7 @@ export class Journal {
         return log.debug({ resource }, 'listed');
       case 'expired':
         return log.debug({ resource }, 'the watch expired; listing again');
-      case 'recovered':
+      case 'resumed':
         return log[this.#recent.delete(`warned ${resource}`) ? 'info' : 'debug'](
           { resource },
           'watching again',

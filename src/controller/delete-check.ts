@@ -1,0 +1,128 @@
+import type { Client } from '../kube/client/client.ts';
+import type { Clock } from '../kube/clock.ts';
+import { hasCode } from '../kube/errors.ts';
+import { ApiSource, asObject, type SourceOptions } from '../kube/informer/source.ts';
+import { NAMESPACES, pathOf, type Resource } from '../kube/resource.ts';
+import { readCsv, sourceOf } from '../olm/classify.ts';
+import { CSVS, GROUPS, isNamespaceName, OLM_CONFIGS, TAKEOVER_SOURCE } from '../olm/names.ts';
+import { COPY_POLICIES, POLICY_NAME } from '../olm/policy-schema.ts';
+import { readGroup, readNamespace, readOlmConfig } from '../olm/read.ts';
+import type { CopyRecord, NamespaceRecord, Stored } from '../olm/types.ts';
+import type { Informers } from '../view/informers.ts';
+import { stored } from '../view/transform.ts';
+import { View } from '../view/view.ts';
+import { UnconfirmedError } from './failures.ts';
+
+/** A long batch of deletes is confirmed again this often, in case the primary has come back unseen. */
+const MAX_AGE_MS = 10_000;
+
+/** Asks the planner again, on a live read, before a batch of deletes: any of the caches may lag. */
+export class DeleteCheck {
+  readonly #reads = new Map<string, { startedAt: number; result: Promise<Stored[]> }>();
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly client: Client,
+    private readonly informers: Informers,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  /**
+   * Throws unless reads begun at `since` or later agree that the copy should go.
+   * One that is `alone` reads only its own namespace; a batch shares one list of them all.
+   */
+  async confirm(copy: CopyRecord, since: number, alone: boolean): Promise<void> {
+    const { view, planner, policy } = this.informers;
+    const live = new View();
+    live.addCsv(copy);
+    for (const home of new Set([sourceOf(copy), copy.operatorNamespace ?? ''].filter(isNamespaceName))) {
+      const [csv] = await this.#shared(`${home}/${copy.name}`, since, () => this.#getCsv(home, copy.name));
+      const primary = csv && home !== copy.namespace ? readCsv(csv) : undefined;
+      if (primary?.kind !== 'primary') continue;
+      live.addCsv(primary);
+      for (const group of await this.#list(GROUPS, since, { namespace: home }))
+        live.addGroup(readGroup(group));
+    }
+
+    let namespace: NamespaceRecord | undefined = view.namespaces().get(copy.namespace);
+    const wide = live.widePrimaries(copy.name).size > 0;
+    if (wide) {
+      const selectors = alone ? { fieldSelector: `metadata.name=${copy.namespace}` } : undefined;
+      namespace = indexed(await this.#list(NAMESPACES, since, { metadataOnly: true, selectors })).get(
+        copy.namespace,
+      );
+    }
+    if (namespace) live.addNamespace(namespace);
+    if (wide || copy.copiedFrom === TAKEOVER_SOURCE)
+      for (const config of await this.#list(OLM_CONFIGS, since, {}, 404))
+        live.addConfig(readOlmConfig(config));
+    // A policy that cannot be read, or has not come into force yet, has no say.
+    const policies = wide ? await this.#list(COPY_POLICIES, since, { metadataOnly: true }, 403, 404) : [];
+    const latest = policies.find(({ metadata }) => metadata.name === POLICY_NAME)?.metadata;
+    const newPolicy = latest && (latest.uid !== policy?.uid || latest.generation !== policy.generation);
+
+    if (newPolicy || planner.judge(live, copy, copy).kind !== 'unwanted')
+      throw new UnconfirmedError('a live read does not confirm the delete; the cache is behind');
+  }
+
+  forgetOldReads(): void {
+    for (const [key, { startedAt }] of this.#reads)
+      if (this.clock.now() - startedAt > MAX_AGE_MS) this.#reads.delete(key);
+  }
+
+  async #shared(key: string, since: number, read: () => Promise<Stored[]>): Promise<Stored[]> {
+    const now = this.clock.now();
+    let recent = this.#reads.get(key);
+    if (!recent || recent.startedAt < Math.max(since, now - MAX_AGE_MS))
+      this.#reads.set(key, (recent = { startedAt: now, result: read() }));
+    try {
+      return await recent.result;
+    } catch (error) {
+      if (this.#reads.get(key) === recent) this.#reads.delete(key);
+      throw error;
+    }
+  }
+
+  #list(resource: Resource, since: number, options: SourceOptions, ...meanNone: number[]): Promise<Stored[]> {
+    return this.#shared(`${resource.plural} ${JSON.stringify(options)}`, since, async () => {
+      const objects: Stored[] = [];
+      const keep = ({ metadata, ...rest }: Stored): number =>
+        objects.push({
+          ...rest,
+          metadata: { ...metadata, annotations: undefined, managedFields: undefined },
+        });
+      try {
+        await new ApiSource(this.client, resource, options).list(
+          { kind: 'latest' },
+          (object) => keep(stored(object)),
+          this.signal,
+        );
+      } catch (error) {
+        if (!hasCode(error, ...meanNone)) throw error;
+      }
+      return objects;
+    });
+  }
+
+  async #getCsv(namespace: string, name: string): Promise<Stored[]> {
+    try {
+      const csv = stored(
+        asObject(await this.client.json({ path: pathOf(CSVS, namespace, name), signal: this.signal })),
+      );
+      return [{ ...csv, spec: undefined }];
+    } catch (error) {
+      // A 404 from a proxy, or for the whole kind, says nothing about this primary.
+      if (hasCode(error, 404) && error.status.details?.name === name) return [];
+      throw error;
+    }
+  }
+}
+
+const indexes = new WeakMap<Stored[], Map<string, NamespaceRecord>>();
+
+function indexed(namespaces: Stored[]): Map<string, NamespaceRecord> {
+  const index =
+    indexes.get(namespaces) ?? new Map(namespaces.map((each) => [each.metadata.name, readNamespace(each)]));
+  indexes.set(namespaces, index);
+  return index;
+}

@@ -1,0 +1,119 @@
+import type { CoreV1Event } from '@kubernetes/client-node';
+import { LRUCache } from 'lru-cache';
+import { jsonBody, type Client } from '../kube/client/client.ts';
+import type { Clock } from '../kube/clock.ts';
+import { hasCode, isFault, messageOf } from '../kube/errors.ts';
+import { Lanes } from '../kube/lanes.ts';
+import { EVENTS, pathOf } from '../kube/resource.ts';
+import { TokenBucket } from '../kube/timing.ts';
+import { WorkQueue, type Requeue } from '../kube/work-queue.ts';
+import { digest } from '../olm/hash.ts';
+import { CSV_TYPE, FIELD_MANAGER, keyOf } from '../olm/names.ts';
+import type { Primary } from '../olm/types.ts';
+import { CalledOffError, classifyFailure } from './failures.ts';
+import type { Notify } from './notices.ts';
+import type { Guard } from './writer.ts';
+
+const MAX_MESSAGE_LENGTH = 1024;
+/** What does not fit is dropped; a lasting problem is offered again. */
+const MAX_QUEUED = 5000;
+/** As long as the API server keeps an Event, so that a lasting problem always has one. */
+const REPEAT_AFTER_MS = 3_600_000;
+const RETRY_AFTER_MS = 60_000;
+
+export interface Occurrence {
+  type: 'Normal' | 'Warning';
+  reason: string;
+  /** Occurrences with the same primary, reason and key are one Event. */
+  key: string;
+  message: string;
+}
+
+interface Post {
+  id: string;
+  lane: string;
+  class: 'event';
+  about: Pick<Primary, 'namespace' | 'name' | 'uid'>;
+  occurrence: Occurrence;
+}
+
+/** Records Events on primaries, one at a time, each once. */
+export class Recorder {
+  // Bounded by size and not by `max`, for which the cache would allocate everything up front.
+  readonly #notBefore = new LRUCache<string, number>({ maxSize: 50_000, sizeCalculation: () => 1 });
+  readonly #limits = new LRUCache<string, TokenBucket>({ maxSize: 10_000, sizeCalculation: () => 1 });
+  readonly #queue: WorkQueue<Post>;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly client: Client,
+    private readonly guard: Guard,
+    private readonly notify: Notify,
+  ) {
+    this.#queue = new WorkQueue<Post>({
+      clock,
+      concurrency: 1,
+      classes: { event: { backlog: new Lanes(({ lane }) => lane) } },
+      merge: (earlier) => earlier,
+      work: (post) => this.#post(post),
+    });
+  }
+
+  record({ namespace, name, uid }: Primary, occurrence: Occurrence): void {
+    const topic = `${uid} ${occurrence.reason}`;
+    const id = `${topic} ${occurrence.key}`;
+    if (this.clock.now() < (this.#notBefore.get(id) ?? -Infinity) || this.#queue.depth >= MAX_QUEUED) return;
+    // client-go's limit on Events about one object: 25 at once, then one in five minutes.
+    const limit = this.#limits.get(topic) ?? new TokenBucket(1 / 300, 25, this.clock);
+    this.#limits.set(topic, limit);
+    if (!limit.tryTake()) return;
+    this.#notBefore.set(id, this.clock.now() + REPEAT_AFTER_MS);
+    this.#queue.add({ id, lane: uid, class: 'event', about: { namespace, name, uid }, occurrence });
+  }
+
+  close(): Promise<void> {
+    return this.#queue.close();
+  }
+
+  async #post(post: Post): Promise<Requeue<Post> | undefined> {
+    const { id, about, occurrence } = post;
+    try {
+      const body = jsonBody(eventOf(post, new Date(this.clock.date())));
+      await this.client.json({ method: 'POST', path: pathOf(EVENTS, about.namespace), body, ...this.guard });
+    } catch (error) {
+      if (hasCode(error, 409) || this.guard.signal?.aborted) return undefined;
+      if (!isFault(error) && !(error instanceof CalledOffError)) throw error;
+      if (error instanceof CalledOffError || classifyFailure(error) === 'unavailable') {
+        this.#queue.pause(Math.min(RETRY_AFTER_MS, (hasCode(error, 429) && error.retryAfterMs) || 1000));
+        return { task: post, afterMs: 0 };
+      }
+      this.#notBefore.set(id, this.clock.now() + RETRY_AFTER_MS);
+      const message = `could not record the Event: ${messageOf(error)}`;
+      this.notify({
+        kind: 'report',
+        level: 'info',
+        primary: keyOf(about),
+        reason: occurrence.reason,
+        message,
+      });
+    }
+    return undefined;
+  }
+}
+
+/** The name follows from what is reported, so that a restart or another replica does not repeat it. */
+function eventOf({ about, occurrence: { type, reason, key, message } }: Post, now: Date): CoreV1Event {
+  const prefix = about.name.slice(0, 200).replace(/[.-]+$/, '');
+  return {
+    metadata: { name: `${prefix}.${digest([about.uid, reason, key]).slice(0, 16)}` },
+    involvedObject: { ...CSV_TYPE, ...about },
+    type,
+    reason,
+    // kubectl prints the message as it is, and parts of it come from the cluster.
+    message: message.replace(/[\p{Cc}\p{Cf}]/gu, ' ').slice(0, MAX_MESSAGE_LENGTH),
+    source: { component: FIELD_MANAGER },
+    firstTimestamp: now,
+    lastTimestamp: now,
+    count: 1,
+  };
+}

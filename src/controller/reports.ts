@@ -1,0 +1,195 @@
+import { LRUCache } from 'lru-cache';
+import type { Clock } from '../kube/clock.ts';
+import { formatDuration } from '../kube/duration.ts';
+import { sourceOf } from '../olm/classify.ts';
+import { describeHold, isOlmManaged, type Hold } from '../olm/intent.ts';
+import { keyOf } from '../olm/names.ts';
+import type { Verdict } from '../olm/planner.ts';
+import { departsFromOlm } from '../olm/policy.ts';
+import { idleRules } from '../olm/rules.ts';
+import type { CopyRecord, NamespacedName, Primary } from '../olm/types.ts';
+import type { Informers } from '../view/informers.ts';
+import type { Setback } from './backoff.ts';
+import type { Level, Notify } from './notices.ts';
+import type { Occurrence, Recorder } from './recorder.ts';
+import type { CopyTask } from './task.ts';
+
+/** What stays wrong for this long is reported, whatever its kind. */
+const LASTING_MS = 60_000;
+const LOG_AGAIN_MS = { lasting: 300_000, other: 3_600_000 };
+
+/** Holds that every install, retarget or uninstall passes through. */
+const PASSING: readonly Hold[] = ['NoPhase', 'Deleting', 'GroupMismatch'];
+
+const REMEDY =
+  'take over with csv-sync takeover, which sets disableCopiedCSVs in the OLMConfig, or drop the shaping options';
+
+const TAKEOVER_STATES = {
+  off: 'not taking over: keeping the copies as OLM would',
+  standing_down: "OLM's copying is on: standing down until disableCopiedCSVs is set",
+  active: "OLM's copying is off: supplying the copies of all-namespaces operators",
+  foreign:
+    'the cluster has been taken over with settings that this controller lacks: holding all-namespaces operators',
+};
+
+const SETBACKS: Record<Setback['reason'], [reason: string, what: string]> = {
+  refused: ['CopyRefused', 'was refused'],
+  rejected: ['CopyRejected', 'cannot be stored'],
+  failed: ['CopyFailed', 'could not be written'],
+  unavailable: ['CopyFailed', 'could not be written'],
+  raced: ['CopyFailed', 'could not be written'],
+  rival: ['RivalWriter', ''],
+};
+
+export interface Stuck {
+  task: CopyTask;
+  setback: Setback;
+  copies: number;
+}
+
+/** What has been wrong for a minute, by primary and reason. */
+export function stuckCopies(setbacks: Iterable<[CopyTask, Setback]>, now: number): Stuck[] {
+  const groups = new Map<string, Stuck>();
+  for (const [task, setback] of setbacks) {
+    const key = `${task.lane} ${setback.reason}`;
+    if (now - setback.since >= LASTING_MS)
+      groups.set(key, { task, setback, copies: 1 + (groups.get(key)?.copies ?? 0) });
+  }
+  return [...groups.values()];
+}
+
+/** Decides what is worth saying, in the log and as an Event: per primary and reason, not per copy. */
+export class Reports {
+  /** Set while we lead, except in a dry run. */
+  recorder: Recorder | undefined;
+  readonly #logged = new LRUCache<string, number>({ maxSize: 50_000, sizeCalculation: () => 1 });
+  readonly #holds = new Map<string, { ref: NamespacedName; hold: Hold; since: number }>();
+  #takeover: keyof typeof TAKEOVER_STATES = 'off';
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly informers: Informers,
+    private readonly notify: Notify,
+  ) {}
+
+  /** Logs every change of a hold, so that the last word on a primary is its present state. */
+  primary({ namespace, name }: NamespacedName): void {
+    const { view, planner } = this.informers;
+    const key = keyOf({ namespace, name });
+    const primary = view.primariesNamed(name).get(namespace);
+    const intent = primary && planner.intent(view, primary);
+    let known = this.#holds.get(key);
+    if (!primary || intent?.kind !== 'held') {
+      if (this.#holds.delete(key))
+        this.#log(
+          'info',
+          key,
+          'CopiesResumed',
+          primary ? 'copies are no longer held' : 'the held primary is gone',
+        );
+      if (primary && intent?.kind === 'active') this.#warnOfOlm(primary, intent.targets.kind === 'all');
+      return;
+    }
+    const hold = intent.reason;
+    const message = `copies are held (${hold}): ${describeHold(hold, primary)}`;
+    if (known?.hold !== hold) {
+      this.#holds.set(key, (known = { ref: { namespace, name }, hold, since: this.clock.now() }));
+      this.#log(PASSING.includes(hold) ? 'info' : 'warn', key, 'CopiesHeld', message);
+    }
+    if (!PASSING.includes(hold) || this.clock.now() - known.since >= LASTING_MS)
+      this.recorder?.record(primary, { type: 'Warning', reason: 'CopiesHeld', key: hold, message });
+  }
+
+  wentOverAll(): void {
+    const { view, planner, policy } = this.informers;
+    const state = planner.takeoverState(view);
+    if (state !== this.#takeover)
+      this.#log(state === 'foreign' ? 'warn' : 'info', undefined, 'Takeover', TAKEOVER_STATES[state]);
+    this.#takeover = state;
+    const problems = policy?.invalid ? [`the CopyPolicy is invalid: ${policy.invalid}`] : [];
+    for (const message of [...problems, ...idleRules(planner.policy, view)])
+      if (this.#isNews(`${policy?.generation ?? 0} ${message}`))
+        this.#log('warn', undefined, 'Policy', message);
+    this.notify({ kind: 'resync' });
+  }
+
+  /** Offers every lasting problem again, since an Event may have been dropped or have expired. */
+  lasting(stuck: readonly Stuck[]): void {
+    for (const { ref } of this.#holds.values()) this.primary(ref);
+    for (const { task, setback, copies } of stuck) this.setback(task, setback, copies);
+  }
+
+  /** With `copies` for one that has lasted. */
+  setback({ lane, ref }: CopyTask, { reason: kind, detail }: Setback, copies?: number): void {
+    const [reason, what] = SETBACKS[kind];
+    const rival = detail
+      ? `field manager ${detail} keeps changing`
+      : 'another writer keeps removing all or part of';
+    const problem =
+      kind === 'rival'
+        ? `${rival} the copy in ${ref.namespace}; repairs are slowed until it stops`
+        : `the copy in ${ref.namespace} ${what} and will be retried: ${detail ?? ''}`;
+    const message = copies ? `${copies} wrong for over a minute: ${problem}` : problem;
+    const key = kind === 'rival' ? (detail ?? '') : '';
+    if (
+      this.#isNews(`${lane} ${reason} ${copies ? 'lasting' : key}`, copies ? LOG_AGAIN_MS.lasting : undefined)
+    )
+      this.#log('warn', lane, reason, message);
+    const primary = this.informers.view.primariesNamed(ref.name).get(lane.slice(0, lane.indexOf('/')));
+    if (primary) this.recorder?.record(primary, { type: 'Warning', reason, key, message });
+  }
+
+  conflicts({ namespace }: NamespacedName, verdict: Verdict): void {
+    if (!('primary' in verdict)) return;
+    const occupied = verdict.kind === 'occupied';
+    const why = occupied
+      ? 'a real CSV has the name'
+      : `the primary in ${verdict.primary.namespace} has the name`;
+    const message = `no copy in ${namespace}: ${why}; the copy follows when the name is free`;
+    const key = occupied ? '' : verdict.primary.namespace;
+    for (const loser of verdict.losers)
+      this.#say('warn', loser, { type: 'Warning', reason: 'CopyConflict', key, message });
+  }
+
+  /** The log has its own line for a repair. */
+  reverted(primary: Primary, { ref: { namespace }, drift }: CopyTask): void {
+    const message = `restored the copy in ${namespace}${drift?.manager ? ` after a change by ${drift.manager}` : ''}`;
+    this.recorder?.record(primary, { type: 'Normal', reason: 'CopyReverted', key: namespace, message });
+  }
+
+  altered(copy: CopyRecord): void {
+    const primary = this.informers.view.primariesNamed(copy.name).get(sourceOf(copy));
+    const message = `the API server stored the copy in ${copy.namespace} with changes, from a webhook or defaulting; they stand`;
+    if (primary) this.#say('info', primary, { type: 'Normal', reason: 'CopyAltered', key: '', message });
+  }
+
+  pausedForOlm(primary: Primary, ms: number): void {
+    const message = `OLM is still copying and undoes shaped copies, so writes pause for ${formatDuration(ms)}: ${REMEDY}`;
+    this.#say('warn', primary, { type: 'Warning', reason: 'OLMStillCopying', key: '', message });
+  }
+
+  #warnOfOlm(primary: Primary, global: boolean): void {
+    const { view, planner } = this.informers;
+    if (planner.policy.takeover || !isOlmManaged(primary) || (global && view.config()?.copiesDisabled))
+      return;
+    const message = `OLM manages this CSV with its copying on, and if running will undo shaped copies: ${REMEDY}`;
+    if (departsFromOlm(planner.policy, global) && this.#isNews(`${primary.uid} OLM`))
+      this.#log('warn', keyOf(primary), 'OLMMayStillCopy', message);
+  }
+
+  #say(level: Level, primary: Primary, occurrence: Occurrence): void {
+    const { reason, key, message } = occurrence;
+    if (this.#isNews(`${primary.uid} ${reason} ${key}`)) this.#log(level, keyOf(primary), reason, message);
+    this.recorder?.record(primary, occurrence);
+  }
+
+  #isNews(topic: string, againAfterMs = LOG_AGAIN_MS.other): boolean {
+    if (this.clock.now() - (this.#logged.get(topic) ?? -Infinity) < againAfterMs) return false;
+    this.#logged.set(topic, this.clock.now());
+    return true;
+  }
+
+  #log(level: Level, primary: string | undefined, reason: string, message: string): void {
+    this.notify({ kind: 'report', level, primary, reason, message });
+  }
+}

@@ -1,0 +1,76 @@
+import { PARTS, type Part } from './policy-schema.ts';
+import { fieldsOf, without, type Content, type Fields } from './types.ts';
+
+/** `api` means each owned or required API. */
+type Place = 'spec' | 'api' | 'annotations' | 'status';
+
+/** The keys of each part. What no part names stays in a slim copy. */
+const KEYS: Record<Part, Partial<Record<Place, string[]>>> = {
+  apis: {},
+  icon: { spec: ['icon'] },
+  description: { spec: ['description'], api: ['description'] },
+  examples: {
+    annotations: ['alm-examples', 'alm-examples-metadata', 'operatorframework.io/initialization-resource'],
+  },
+  install: { spec: ['webhookdefinitions'], annotations: ['operatorframework.io/properties'] },
+  'related-images': { spec: ['relatedImages'] },
+  descriptors: { api: ['specDescriptors', 'statusDescriptors', 'actionDescriptors', 'resources'] },
+  history: {
+    status: ['conditions', 'requirementStatus', 'lastUpdateTime', 'certsLastUpdated', 'certsRotateAt'],
+  },
+};
+
+/** `keep` puts parts back into a slim or minimal copy. */
+export interface Shape {
+  readonly copy: 'Full' | 'Slim' | 'Minimal';
+  readonly keep: ReadonlySet<Part>;
+}
+
+export const FULL: Shape = { copy: 'Full', keep: new Set() };
+
+const API_LISTS = ['customresourcedefinitions', 'apiservicedefinitions'];
+
+/** What `kubectl get csv` prints, what the CRD requires, and what the console reads unguarded. */
+const MINIMAL = {
+  spec: ['displayName', 'version', 'release', 'replaces', 'provider', 'install'],
+  annotations: [] as string[],
+  status: ['phase', 'reason', 'message'],
+};
+
+/** The part of a primary's content that a copy of this shape holds. */
+export function shaped(content: Content, { copy, keep }: Shape): Content {
+  if (copy === 'Full') return content;
+  const pick = <T>(place: Place, map: Record<string, T>): Record<string, T> =>
+    without(map, (key) => {
+      // Descriptors are part of the APIs, and so bring them along.
+      if (place === 'spec' && API_LISTS.includes(key))
+        return copy === 'Minimal' && !keep.has('apis') && !keep.has('descriptors');
+      const part = PARTS.find((each) => KEYS[each][place]?.includes(key));
+      if (part) return !keep.has(part);
+      return copy === 'Minimal' && place !== 'api' && !MINIMAL[place].includes(key);
+    });
+
+  const spec = pick('spec', fieldsOf(content.body.spec));
+  for (const key of API_LISTS) {
+    if (spec[key]) spec[key] = mapApis(fieldsOf(spec[key]), (api) => pick('api', api));
+  }
+  if (!keep.has('install') && spec.install) {
+    // The CRD requires the strategy, and the OpenShift console reads the deployments unguarded.
+    spec.install = { spec: { deployments: [] }, strategy: fieldsOf(spec.install).strategy };
+  }
+  return {
+    labels: copy === 'Minimal' ? {} : content.labels,
+    annotations: pick('annotations', content.annotations),
+    body: copy === 'Minimal' ? { spec } : { ...content.body, spec },
+    status: pick('status', content.status),
+  };
+}
+
+function mapApis(definitions: Fields, change: (api: Fields) => Fields): Fields {
+  const result = { ...definitions };
+  for (const key of ['owned', 'required']) {
+    const apis = definitions[key];
+    if (Array.isArray(apis)) result[key] = apis.map((api) => change(fieldsOf(api)));
+  }
+  return result;
+}

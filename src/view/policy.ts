@@ -1,0 +1,46 @@
+import { parseDuration } from '../kube/duration.ts';
+import { messageOf } from '../kube/errors.ts';
+import { PROBE_ANNOTATION, type CopyPolicySpec, type CopyPolicyStatus } from '../olm/policy-schema.ts';
+import { NO_FLAGS, policyInForce, type PolicySpec } from '../olm/settings.ts';
+import { fieldsOf, type NamespacedName, type Stored } from '../olm/types.ts';
+
+/** The cluster's CopyPolicy. */
+export interface PolicyRecord extends NamespacedName {
+  readonly uid: string;
+  readonly resourceVersion: string;
+  readonly generation: number;
+  /** Undefined if it is invalid, which only a CRD other than ours lets through. `invalid` then says why. */
+  readonly spec: PolicySpec | undefined;
+  readonly invalid: string | undefined;
+  readonly probe: string | undefined;
+  readonly status: Partial<CopyPolicyStatus>;
+}
+
+export function readPolicySpec({ settle, ...spec }: CopyPolicySpec): PolicySpec {
+  return { ...spec, settleMs: parseDuration(String(settle)) };
+}
+
+export function readPolicy({ metadata, spec, status }: Stored, previous?: PolicyRecord): PolicyRecord {
+  const { name, uid, resourceVersion, generation = 0, annotations } = metadata;
+  const same = previous?.uid === uid && previous.generation === generation;
+  return {
+    namespace: '',
+    name,
+    uid,
+    resourceVersion,
+    generation,
+    ...(same ? { spec: previous.spec, invalid: previous.invalid } : checked(spec)),
+    probe: annotations?.[PROBE_ANNOTATION],
+    status: fieldsOf(status),
+  };
+}
+
+function checked(stored: unknown): Pick<PolicyRecord, 'spec' | 'invalid'> {
+  try {
+    const spec = readPolicySpec({ takeover: false, settle: '30s', ...fieldsOf(stored) });
+    policyInForce(NO_FLAGS, spec);
+    return { spec, invalid: undefined };
+  } catch (error) {
+    return { spec: undefined, invalid: messageOf(error) };
+  }
+}
