@@ -27,7 +27,10 @@ const RESYNC_MS = 5 * 60_000;
 export const SLOWEST_LOOP_MS = (MIN_COPY_WRITES + 1) * RESYNC_MS;
 const MAX_TRACKED = 250_000;
 
+/** What one client did to one CSV. */
 interface History {
+  readonly client: Client;
+  readonly namespace: string;
   writes: number;
   /** Accepted, and not to the status. */
   content: number;
@@ -36,79 +39,69 @@ interface History {
   last: number;
 }
 
-interface Suspect extends History {
-  client: Client;
-  namespace: string;
-  name: string;
-}
-
 /** Goes by counts and by first and last times, so the order of lines and files does not matter. */
 export class LoopFinder {
   /** There were more CSVs than are followed. */
   overflowed = false;
-  /** By client, then by `namespace/name`. */
-  readonly #clients = new Map<Client, Map<string, History>>();
+  /** By the CSV's name, then by client, then by namespace. */
+  readonly #names = new Map<string, Map<Client, Map<string, History>>>();
   #tracked = 0;
 
   /** `client` must be the same object for all of one client's writes. */
-  add(client: Client, write: LoggedWrite): void {
-    if (write.name === '') return;
-    const csvs = this.#clients.get(client) ?? new Map<string, History>();
-    this.#clients.set(client, csvs);
-    let history = csvs.get(keyOf(write));
+  add(client: Client, { name, namespace, time, code = 0, subresource }: LoggedWrite): void {
+    if (name === '') return;
+    let history = this.#names.get(name)?.get(client)?.get(namespace);
     if (!history) {
       this.overflowed ||= this.#tracked === MAX_TRACKED;
       if (this.overflowed) return;
       this.#tracked++;
-      history = { writes: 0, content: 0, refused: 0, first: write.time, last: write.time };
-      csvs.set(keyOf(write), history);
+      history = { client, namespace, writes: 0, content: 0, refused: 0, first: time, last: time };
+      within(within(this.#names, name), client).set(namespace, history);
     }
     history.writes++;
-    if ((write.code ?? 0) >= 400) history.refused++;
-    else if (write.subresource === '') history.content++;
-    history.first = Math.min(history.first, write.time);
-    history.last = Math.max(history.last, write.time);
+    if (code >= 400) history.refused++;
+    else if (subresource === '') history.content++;
+    history.first = Math.min(history.first, time);
+    history.last = Math.max(history.last, time);
   }
 
   /** The busiest first. */
   loops(): Loop[] {
-    const byName = new Map<string, Suspect[]>();
-    for (const [client, csvs] of this.#clients) {
-      for (const [key, history] of csvs) {
-        const [namespace = '', name = ''] = key.split('/');
-        append(byName, name, { ...history, client, namespace, name });
+    const loops = new Map<Client, Loop>();
+    for (const [name, clients] of this.#names) {
+      const namesakes = [...clients.values()].flatMap((namespaces) => [...namespaces.values()]);
+      for (const [{ client, namespace, writes }, cause] of hotAmong(namesakes)) {
+        const { user, userAgent } = client;
+        const worst = { namespace, name, writes };
+        const loop = loops.get(client) ?? { user, userAgent, cause, csvs: 0, writes: 0, worst };
+        loops.set(client, loop);
+        loop.csvs++;
+        loop.writes += writes;
+        if (writes > loop.worst.writes || (writes === loop.worst.writes && keyOf(worst) < keyOf(loop.worst)))
+          Object.assign(loop, { cause, worst });
       }
     }
-    const byClient = new Map<Client, (Suspect & Pick<Loop, 'cause'>)[]>();
-    for (const namesakes of byName.values())
-      for (const hot of hotAmong(namesakes)) append(byClient, hot.client, hot);
-
-    const loops = [...byClient].map(([{ user, userAgent }, hot]): Loop => {
-      const { cause, namespace, name, writes } = hot.reduce((a, b) =>
-        b.writes > a.writes || (b.writes === a.writes && keyOf(b) < keyOf(a)) ? b : a,
-      );
-      const total = hot.reduce((sum, each) => sum + each.writes, 0);
-      return { user, userAgent, cause, csvs: hot.length, writes: total, worst: { namespace, name, writes } };
-    });
-    return loops.sort(
+    return [...loops.values()].sort(
       (a, b) => b.writes - a.writes || (a.user + a.userAgent < b.user + b.userAgent ? -1 : 1),
     );
   }
 }
 
-function append<K, V>(lists: Map<K, V[]>, key: K, value: V): void {
-  if (!lists.get(key)?.push(value)) lists.set(key, [value]);
+function within<K, L, V>(maps: Map<K, Map<L, V>>, key: K): Map<L, V> {
+  const map = maps.get(key) ?? new Map<L, V>();
+  maps.set(key, map);
+  return map;
 }
 
 /** Judges the CSVs of one name together, because a change to any of them is a reason to write the others. */
-function hotAmong(namesakes: Suspect[]): (Suspect & Pick<Loop, 'cause'>)[] {
+function hotAmong(namesakes: History[]): (readonly [History, Loop['cause']])[] {
   const [most] = namesakes.sort((a, b) => b.content - a.content);
   const rival = namesakes.find(({ client }) => client !== most?.client);
-  const unprompted = ({ client, content }: Suspect): boolean =>
+  const unprompted = ({ client, content }: History): boolean =>
     content - ((client === most?.client ? rival : most)?.content ?? 0) >= MIN_COPY_WRITES;
   const steady = namesakes.filter(({ writes, first, last }) => last - first <= writes * 2 * RESYNC_MS);
   const needed = steady.filter(unprompted).length > 1 ? MIN_COPY_WRITES : MIN_CONTENT_WRITES;
-  const causeOf = (each: Suspect): Loop['cause'] | undefined => {
+  const causeOf = (each: History): Loop['cause'] | undefined => {
     if (unprompted(each) && each.content >= needed) return 'content';
     if (each.content >= MIN_CONTENT_WRITES) return 'contested';
     if (each.writes >= MIN_WRITES) return each.refused > each.writes / 2 ? 'refused' : 'status';
@@ -116,6 +109,6 @@ function hotAmong(namesakes: Suspect[]): (Suspect & Pick<Loop, 'cause'>)[] {
   };
   return steady.flatMap((each) => {
     const cause = causeOf(each);
-    return cause ? [{ ...each, cause }] : [];
+    return cause ? [[each, cause] as const] : [];
   });
 }
