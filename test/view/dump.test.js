@@ -153,6 +153,11 @@ describe('files as they are saved', () => {
     expect(spec).toMatchObject({ at: '2025-01-01T00:00:00Z', on: 'off', more: { n: 1, m: 1.5 } });
   });
 
+  test.each([JSON.stringify, toYaml])('an integer above 2^53 stays exact (%#)', async (write) => {
+    const text = write(csv('a', {}, { big: 123456789 })).replace('123456789', '9007199254740993');
+    expect((await objectsIn(file(text)))[0].spec.big).toBe(9007199254740993n);
+  });
+
   test('any list comes out the same however the stream is cut', () => {
     const fields = fc.dictionary(fc.constantFrom('items', 'metadata', 'spec', '- a', '---'), fc.jsonValue());
     const prose = fc.string({
