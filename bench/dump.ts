@@ -8,7 +8,7 @@ import { canonicalJson } from '../src/olm/canonical.ts';
 import { COPIED_FROM, CSV_TYPE, GROUPS, OPERATOR_GROUP, OPERATOR_NAMESPACE } from '../src/olm/names.ts';
 import { fieldsOf, type Fields } from '../src/olm/types.ts';
 import { Child } from '../src/sandbox/child.ts';
-import { isolatedEnv } from '../src/sandbox/controller-process.ts';
+import { isolatedEnv, NODE_FLAGS } from '../src/sandbox/controller-process.ts';
 import { running, sampleCsv } from '../src/sandbox/samples.ts';
 import { formatSeconds } from './results.ts';
 
@@ -93,7 +93,7 @@ async function measure(name: string, format: Format, copies: number): Promise<(s
   const tenants = Array.from({ length: Math.ceil(copies / OPERATORS) }, (_, index) => `tenant-${index}`);
   const command = [join(import.meta.dirname, 'csv-sync.js'), 'audit', '--from', '-', '-o', 'json'];
   const startedAt = performance.now();
-  const child = new Child(process.execPath, ['--import', REPORT_USAGE, ...command], {
+  const child = new Child(process.execPath, [...NODE_FLAGS, '--import', REPORT_USAGE, ...command], {
     stdio: 'pipe',
     env: isolatedEnv(),
     keepBytes: 2 ** 24,
