@@ -1,13 +1,15 @@
-import { CSVS } from '../../olm/names.ts';
+import { NAMESPACES } from '../../kube/resource.ts';
+import { CSVS, GROUPS, OLM_CONFIGS, SUBSCRIPTIONS } from '../../olm/names.ts';
+import { COPY_POLICIES } from '../../olm/policy-schema.ts';
 
 /** The kinds that a dump is read for. */
 export const KINDS = {
-  ClusterServiceVersion: { group: CSVS.group, plural: CSVS.plural, namespaced: true },
-  OperatorGroup: { group: CSVS.group, plural: 'operatorgroups', namespaced: true },
-  Subscription: { group: CSVS.group, plural: 'subscriptions', namespaced: true },
-  OLMConfig: { group: CSVS.group, plural: 'olmconfigs', namespaced: false },
-  CopyPolicy: { group: 'operators.csv-sync', plural: 'copypolicies', namespaced: false },
-  Namespace: { group: '', plural: 'namespaces', namespaced: false },
+  ClusterServiceVersion: { ...CSVS, namespaced: true },
+  OperatorGroup: { ...GROUPS, namespaced: true },
+  Subscription: { ...SUBSCRIPTIONS, namespaced: true },
+  OLMConfig: { ...OLM_CONFIGS, namespaced: false },
+  CopyPolicy: { ...COPY_POLICIES, namespaced: false },
+  Namespace: { ...NAMESPACES, namespaced: false },
 } as const;
 
 export type Kind = keyof typeof KINDS;
