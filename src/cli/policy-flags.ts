@@ -101,6 +101,7 @@ function policyFrom(flags: PolicyFlags, protectedNamespaces: ReadonlySet<string>
     rules.push({
       origin: '--namespace-selector',
       namespaces: ({ labels }) => !matches(selector, labels),
+      byLabels: true,
       inverted: true,
       shape: undefined,
     });

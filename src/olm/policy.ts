@@ -10,6 +10,8 @@ export interface Rule {
   readonly origin: string;
   readonly operators?: Matcher | undefined;
   readonly namespaces?: ((namespace: NamespaceRecord) => boolean) | undefined;
+  /** `namespaces` reads labels, which a dump may lack. */
+  readonly byLabels?: boolean;
   /** What the administrator wrote chooses the namespaces that this rule leaves alone. */
   readonly inverted?: boolean;
   /** Undefined for no copy. */

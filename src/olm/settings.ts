@@ -41,6 +41,7 @@ export function policyInForce(settings: Settings, spec: PolicySpec | undefined):
       origin: `spec.rules[${index}]`,
       operators: globMatcher(rule.operators?.names),
       namespaces: namespaceMatcher(rule, index),
+      byLabels: rule.namespaces?.selector !== undefined,
       shape: shapeOf(rule),
     })),
     labels: keyChanges(spec.labels),

@@ -1,0 +1,32 @@
+import { Option } from 'commander';
+import type { Source } from '../inspect/source.ts';
+import { interruptible, oneShot, type ConnectionFlags } from './connect.ts';
+import { text } from './flags.ts';
+import { formatBytes, type Progress } from './terminal.ts';
+
+export interface SourceFlags extends ConnectionFlags {
+  from?: string[];
+  timeout: number;
+}
+
+export function fromOption(): Option {
+  return new Option(
+    '--from <path>',
+    'read a dump and no cluster: a file, folder or archive, or - for standard input; may be repeated',
+  ).argParser((path, earlier: string[] | undefined) => [...(earlier ?? []), text(path)]);
+}
+
+/** `oneShot` for a command that can also read a dump, which needs no kubeconfig. */
+export async function withSource(
+  flags: SourceFlags,
+  work: (source: Source, signal: AbortSignal) => Promise<number>,
+): Promise<void> {
+  const { from: paths } = flags;
+  if (!paths) return oneShot(flags, (client, signal) => work({ kind: 'cluster', client }, signal));
+  process.exitCode = await interruptible(flags.timeout, (signal) => work({ kind: 'dump', paths }, signal));
+}
+
+/** The `progress` of `takeSnapshot`. */
+export function reading(progress: Progress): (csvs: number, bytes: number) => void {
+  return (csvs, bytes) => progress.show(`read ${csvs} CSVs, ${formatBytes(bytes)}`);
+}

@@ -1,0 +1,114 @@
+import { OLM_CONFIG_NAME } from '../olm/names.ts';
+import { Planner } from '../olm/planner.ts';
+import { POLICY_NAME } from '../olm/policy-schema.ts';
+import { readGroup, readNamespace, readOlmConfig, seconds } from '../olm/read.ts';
+import { policyInForce } from '../olm/settings.ts';
+import type { CsvRecord, Group, NamespaceRecord, OlmConfig, Stored } from '../olm/types.ts';
+import { readDump, type DumpSummary, type Kind } from '../view/dump/dump.ts';
+import { readPolicy, type PolicyRecord } from '../view/policy.ts';
+import { csvTransform } from '../view/transform.ts';
+import { View } from '../view/view.ts';
+import { gapsOf } from './gaps.ts';
+import { policyNotes, type Snapshot, type SnapshotOptions } from './source.ts';
+import { readSubscription, type Subscription } from './subscriptions.ts';
+import { Variants } from './variants.ts';
+
+type Entry =
+  | CsvRecord
+  | { kind: 'OperatorGroup'; record: Group }
+  | { kind: 'Namespace'; record: NamespaceRecord }
+  | { kind: 'OLMConfig'; record: OlmConfig }
+  | { kind: 'CopyPolicy'; record: PolicyRecord }
+  | { kind: 'Subscription'; record: Subscription };
+
+export async function dumpSnapshot(
+  paths: readonly string[],
+  { settings, keep, progress }: SnapshotOptions,
+  signal: AbortSignal,
+): Promise<Snapshot> {
+  const shrink = csvTransform();
+  const variants = new Variants();
+  let csvs = 0;
+  const transform = (kind: Kind, object: Stored, bytes: number): Entry => {
+    if (kind === 'OperatorGroup') return { kind, record: readGroup(object) };
+    if (kind === 'Namespace') return { kind, record: readNamespace(object) };
+    if (kind === 'OLMConfig') return { kind, record: readOlmConfig(object) };
+    if (kind === 'CopyPolicy') return { kind, record: readPolicy(object) };
+    if (kind === 'Subscription') return { kind, record: readSubscription(object) };
+    csvs++;
+    const csv = shrink(object, undefined, bytes);
+    if (csv.kind === 'copy' && keep?.(csv)) variants.add(csv, object);
+    return csv;
+  };
+  const { records, summary } = await readDump(
+    paths,
+    { transform, progress: ({ bytes }) => progress?.(csvs, bytes) },
+    signal,
+  );
+
+  const view = new View();
+  const subscriptions: Subscription[] = [];
+  let policy: PolicyRecord | undefined;
+  let latest = 0;
+  for (const entry of records) {
+    latest = Math.max(latest, timeOf(entry));
+    if (entry.kind === 'primary' || entry.kind === 'copy') view.addCsv(entry);
+    else if (entry.kind === 'OperatorGroup') view.addGroup(entry.record);
+    else if (entry.kind === 'Namespace') view.addNamespace(entry.record);
+    else if (entry.kind === 'OLMConfig') view.addConfig(entry.record);
+    else if (entry.kind === 'Subscription') subscriptions.push(entry.record);
+    else if (entry.record.name === POLICY_NAME) policy = entry.record;
+  }
+  for (const name of summary.inferredNamespaces)
+    view.addNamespace({ namespace: '', name, labels: {}, terminating: false, changedAt: 0 });
+
+  const notes = [...policyNotes(policy), ...notesOn(summary)];
+  const takenOver = view.hasTakenOverCopies();
+  if (!view.config()) {
+    const why = takenOver ? 'off, since copies carry the label of a takeover' : 'on';
+    notes.push(`the dump has no OLMConfig, so OLM's copying is taken to be ${why}`);
+    view.addConfig({ namespace: '', name: OLM_CONFIG_NAME, copiesDisabled: takenOver, changedAt: 0 });
+  }
+  if (!policy && !settings.override && !takenOver)
+    notes.push('the dump has no CopyPolicy, so the cluster is taken to have none');
+  return {
+    view,
+    planner: new Planner(policyInForce(settings, policy?.spec)),
+    policy,
+    now: latest * 1000,
+    notes,
+    dump: { gaps: gapsOf(summary), subscriptions },
+    contentOf: (copy) => Promise.resolve(variants.get(copy)),
+  };
+}
+
+/** Without managed fields, a primary's status holds the latest time that a dump has. */
+function timeOf(entry: Entry): number {
+  if (entry.kind === 'copy') return entry.changedAt;
+  if (entry.kind !== 'primary') return 'changedAt' in entry.record ? entry.record.changedAt : 0;
+  const { lastUpdateTime, lastTransitionTime } = entry.content.status;
+  return Math.max(entry.changedAt, seconds(lastUpdateTime), seconds(lastTransitionTime));
+}
+
+const MAX_UNREADABLE_NAMED = 3;
+
+function notesOn(summary: DumpSummary): string[] {
+  const { onlyNamespace, wholeCluster, csvsWithoutManagedFields, superseded, unreadable } = summary;
+  const redacted = Object.values(summary.redacted).flat().length;
+  const unnamed = unreadable.length - MAX_UNREADABLE_NAMED;
+  return [
+    !wholeCluster &&
+      (onlyNamespace
+        ? `the dump holds OLM's objects from the namespace ${onlyNamespace} alone; was -A left out?`
+        : 'the dump may not name every namespace, and a copy missing from one that it does not name is not counted'),
+    csvsWithoutManagedFields > 0 &&
+      'the dump has no managed fields, so sizes are a little low and writers unknown; kubectl get adds them with --show-managed-fields',
+    redacted > 0 &&
+      `values are redacted in ${redacted} of the objects, and a difference there cannot be seen`,
+    superseded > 0 && `the dump has several versions of ${superseded} of the objects; the newest were used`,
+    ...unreadable
+      .slice(0, MAX_UNREADABLE_NAMED)
+      .map(({ path, reason }) => `${path} was passed over: ${reason}`),
+    unnamed > 0 && `at least ${unnamed} more could not be read`,
+  ].filter((note) => typeof note === 'string');
+}

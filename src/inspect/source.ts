@@ -1,0 +1,116 @@
+import type { Client } from '../kube/client/client.ts';
+import { hasCode } from '../kube/errors.ts';
+import { asObject } from '../kube/informer/source.ts';
+import { pathOf } from '../kube/resource.ts';
+import { CSVS, OLM_CONFIG_NAME } from '../olm/names.ts';
+import { Planner } from '../olm/planner.ts';
+import type { Policy } from '../olm/policy.ts';
+import type { Settings } from '../olm/settings.ts';
+import type { CopyRecord, Stored } from '../olm/types.ts';
+import { Informers, type InformersOptions } from '../view/informers.ts';
+import type { PolicyRecord } from '../view/policy.ts';
+import { csvTransform, stored } from '../view/transform.ts';
+import { View } from '../view/view.ts';
+import type { Gaps } from './gaps.ts';
+import type { Subscription } from './subscriptions.ts';
+
+export type Source = { kind: 'cluster'; client: Client } | { kind: 'dump'; paths: readonly string[] };
+
+/** A cluster at one moment, as a read-only command sees it. */
+export interface Snapshot {
+  readonly view: View;
+  /** For the policy in force. */
+  readonly planner: Planner;
+  readonly policy: PolicyRecord | undefined;
+  /** The time to plan at, in ms since the epoch. For a dump, the latest that it mentions. */
+  readonly now: number;
+  /** What the reader should know of the source, whatever the command. */
+  readonly notes: readonly string[];
+  /** Only for a dump. `doubtOf` says which findings its gaps leave in doubt. */
+  readonly dump?: { readonly gaps: Gaps; readonly subscriptions: readonly Subscription[] };
+  /** A copy's content; from a dump, that of a copy just like it. Undefined if it is gone or was not kept. */
+  contentOf(copy: CopyRecord, signal: AbortSignal): Promise<Stored | undefined>;
+}
+
+export interface SnapshotOptions {
+  settings: Settings;
+  /** The copies that `contentOf` may be asked for. A dump is read once, so it has to know beforehand. */
+  keep?: ((copy: CopyRecord) => boolean) | undefined;
+  progress?: ((csvs: number, bytes: number) => void) | undefined;
+}
+
+export async function takeSnapshot(
+  source: Source,
+  options: SnapshotOptions,
+  signal: AbortSignal,
+): Promise<Snapshot> {
+  if (source.kind === 'cluster')
+    return liveSnapshot(source.client, await listCluster(source.client, options, signal));
+  const { dumpSnapshot } = await import('./dump-snapshot.ts');
+  return dumpSnapshot(source.paths, options, signal);
+}
+
+/** For a caller that goes on to watch. */
+export async function listCluster(
+  client: Client,
+  { progress, ...options }: SnapshotOptions & Pick<InformersOptions, 'onChange' | 'onNotice'>,
+  signal: AbortSignal,
+): Promise<Informers> {
+  const shrink = csvTransform();
+  let [csvs, total, listed] = [0, 0, false];
+  const informers = new Informers(client, {
+    ...options,
+    consistent: true,
+    transform: (object, previous, bytes) => {
+      if (!listed) progress?.(++csvs, (total += bytes));
+      return shrink(object, previous, bytes);
+    },
+  });
+  await informers.load(signal);
+  listed = true;
+  return informers;
+}
+
+export function liveSnapshot(client: Client, { view, planner, policy }: Informers): Snapshot {
+  return {
+    view,
+    planner,
+    policy,
+    now: Date.now(),
+    notes: policyNotes(policy),
+    contentOf: async ({ namespace, name }, signal) => {
+      try {
+        return stored(asObject(await client.json({ path: pathOf(CSVS, namespace, name), signal })));
+      } catch (error) {
+        if (hasCode(error, 404)) return undefined;
+        throw error;
+      }
+    },
+  };
+}
+
+export function policyNotes(policy: PolicyRecord | undefined): string[] {
+  return policy?.invalid ? [`the CopyPolicy is invalid: ${policy.invalid}`] : [];
+}
+
+/** The same objects under another policy, or with OLM's copying switched. `snapshot` is left as it is. */
+export function replan(snapshot: Snapshot, change: { policy?: Policy; copiesDisabled?: boolean }): Snapshot {
+  const { view, planner } = snapshot;
+  const disabled = view.config()?.copiesDisabled ?? false;
+  const { policy = planner.policy, copiesDisabled = disabled } = change;
+  return {
+    ...snapshot,
+    planner: new Planner(policy),
+    view: copiesDisabled === disabled ? view : switched(view, copiesDisabled),
+  };
+}
+
+function switched(from: View, copiesDisabled: boolean): View {
+  const view = new View();
+  view.addConfig({ namespace: '', name: OLM_CONFIG_NAME, copiesDisabled, changedAt: 0 });
+  for (const namespace of from.namespaces().values()) view.addNamespace(namespace);
+  for (const home of new Set([...from.primaries()].map(({ namespace }) => namespace)))
+    for (const group of from.groupsIn(home).values()) view.addGroup(group);
+  for (const name of from.names()) for (const csv of from.csvsNamed(name).values()) view.addCsv(csv);
+  return view;
+}
