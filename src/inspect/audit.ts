@@ -12,7 +12,7 @@ import { Informers } from '../view/informers.ts';
 import { Inspector, isRight, TAKEOVER_PROBLEMS, type Standing } from './inspect.ts';
 import { Sampler, type Sample } from './sample.ts';
 import { stored } from '../view/transform.ts';
-import { Weigher, type Weight } from './weigh.ts';
+import { Weigher, type Weight } from './weigher.ts';
 
 export interface OperatorReport extends Standing, Weight {
   diffs?: { namespace: string; changes: FieldChange[]; moreChanges: number }[];

@@ -1,45 +1,56 @@
-import { LRUCache } from 'lru-cache';
-import type { Transform } from '../kube/informer/informer.ts';
-import { canonicalJson } from '../olm/canonical.ts';
-import { contentOf } from '../olm/read.ts';
-import type { Settings } from '../olm/settings.ts';
-import { shaped, type Shape } from '../olm/shape.ts';
-import type { CsvRecord } from '../olm/types.ts';
-import { csvTransform, stored } from '../view/transform.ts';
+import { CSV_TYPE, FIELD_MANAGER } from '../olm/names.ts';
+import type { Finding } from '../olm/survey.ts';
+import { fieldsOf, type Fields, type NamespacedName, type WantedCopy } from '../olm/types.ts';
+import { measure } from '../view/dump/measure.ts';
 
-export interface Weight {
-  storedBytes: number;
-  /** Of the content alone; the server's managedFields shrink a little too. */
-  slimSavesBytes: number;
+const TIME = '2000-01-01T00:00:00Z';
+const MAX_DEPTH = 32;
+
+/** As the field manager records it: each key of a map, and a list as one value. */
+function ownership(value: unknown, depth = 0): Fields {
+  const entries = depth < MAX_DEPTH ? Object.entries(fieldsOf(value)) : [];
+  const keys = entries.map(([key, field]) => [`f:${key}`, ownership(field, depth + 1)] as const);
+  return keys.length > 0 ? { '.': {}, ...Object.fromEntries(keys) } : {};
 }
 
-const size = (value: unknown): number => Buffer.byteLength(canonicalJson(value));
+function namelessSize({ content, stamp }: WantedCopy): number {
+  const { labels, body, status } = content;
+  const annotations = { ...content.annotations, ...stamp };
+  const entry = {
+    apiVersion: CSV_TYPE.apiVersion,
+    fieldsType: 'FieldsV1',
+    manager: FIELD_MANAGER,
+    operation: 'Update',
+    time: TIME,
+  };
+  const managedFields = [
+    { ...entry, fieldsV1: ownership({ metadata: { annotations, labels }, ...body }) },
+    { ...entry, fieldsV1: ownership({ status }), subresource: 'status' },
+  ];
+  const identity = { name: '', namespace: '', uid: '0'.repeat(36), resourceVersion: '100000' };
+  const metadata = {
+    ...identity,
+    annotations,
+    creationTimestamp: TIME,
+    generation: 1,
+    labels,
+    managedFields,
+  };
+  return measure({ ...CSV_TYPE, ...body, metadata, status }).bytes;
+}
 
-/** The controller's transform, which also notes what each copy weighs before its content is dropped. */
-export class Weigher {
-  readonly weights = new WeakMap<CsvRecord, Weight>();
-  readonly transform: Transform<CsvRecord>;
+const sizes = new WeakMap<WantedCopy, number>();
 
-  constructor({ override }: Settings, onItem: () => void) {
-    const shrink = csvTransform();
-    const slim: Shape = override?.rules.find(({ shape }) => shape)?.shape ?? {
-      copy: 'Slim',
-      keep: new Set(),
-    };
-    const savings = new LRUCache<string, number>({ max: 1000 });
-    this.transform = (object, previous, storedBytes) => {
-      onItem();
-      const record = shrink(object, previous, storedBytes);
-      if (record.kind !== 'copy') return record;
-      const key = record.nonStatusCopyHash + record.statusCopyHash;
-      let slimSavesBytes = savings.get(key);
-      if (slimSavesBytes === undefined) {
-        const content = contentOf(stored(object));
-        slimSavesBytes = Math.max(0, size(content) - size(shaped(content, slim)));
-        savings.set(key, slimSavesBytes);
-      }
-      this.weights.set(record, { storedBytes, slimSavesBytes });
-      return record;
-    };
-  }
+/** An estimate of the copy's JSON as the API server will keep it, stamps and managed fields included. */
+export function storedSize(wanted: WantedCopy, { namespace, name }: NamespacedName): number {
+  let size = sizes.get(wanted);
+  if (size === undefined) sizes.set(wanted, (size = namelessSize(wanted)));
+  return size + namespace.length + name.length;
+}
+
+/** The bytes under a finding's name once its plan is carried out. A conflict's are the winner's to count. */
+export function bytesAfter({ ref, state, seen, plan: { verdict, write } }: Finding): number {
+  if (state === 'conflict' || state === 'orphaned') return 0;
+  if (verdict.kind === 'wanted' && (write ?? !seen)) return storedSize(verdict.wanted, ref);
+  return seen?.kind === 'copy' ? seen.bytes : 0;
 }
