@@ -1,4 +1,4 @@
-// What a cluster should hold, written from docs/copies.md. It shares no code with the controller.
+// What a cluster should hold, written from docs/copies.md and docs/policy.md. It shares no code with the controller.
 import { isDeepStrictEqual } from 'node:util';
 
 const HOLDING_REASONS = [
@@ -32,8 +32,36 @@ export function rightCopy(primary, groupName) {
   return copy;
 }
 
+const pick = (object, keys) =>
+  Object.fromEntries(Object.entries(object).filter(([key]) => keys.includes(key)));
+const globbed = (globs, name) =>
+  !globs || globs.some((glob) => new RegExp(`^${glob.replace('*', '.*')}$`).test(name));
+
+/** The copy under a CopyPolicy that takes over, or undefined for none. It knows Full, Minimal and None. */
+function takenOver(copy, name, { metadata }, { rules = [], labels }) {
+  const rule = rules.find(
+    ({ operators, namespaces }) =>
+      globbed(operators?.names, name) &&
+      globbed(namespaces?.names, metadata.name) &&
+      Object.entries(namespaces?.selector?.matchLabels ?? {}).every(
+        ([key, value]) => metadata.labels?.[key] === value,
+      ),
+  );
+  if (rule?.copy === 'None') return undefined;
+  const marks = { ...labels?.add, 'olm.copiedFrom': 'operators.csv-sync' };
+  if (rule?.copy !== 'Minimal') return { ...copy, labels: { ...copy?.labels, ...marks } };
+  return copy
+    ? {
+        labels: marks,
+        annotations: pick(copy.annotations, ['olm.operatorGroup', 'olm.operatorNamespace']),
+        spec: pick(copy.spec, ['displayName', 'version', 'replaces', 'provider']),
+        status: pick(copy.status, ['phase', 'reason', 'message']),
+      }
+    : {};
+}
+
 /** `targets` is a list of names, or undefined where it is in doubt. */
-function stance(primary, { groups, namespaces, copiesDisabled, protectedNamespaces = [] }) {
+function stance(primary, { groups, namespaces, copiesDisabled, policy, protectedNamespaces = [] }) {
   const { namespace: home, labels = {}, annotations = {}, deletionTimestamp } = primary.metadata;
   const { phase, reason } = primary.status ?? {};
   const doubt = { held: true };
@@ -63,21 +91,26 @@ function stance(primary, { groups, namespaces, copiesDisabled, protectedNamespac
     targets = [''];
   }
   if (targets[0] === '')
-    targets = copiesDisabled ? protectedNamespaces : namespaces.map((each) => each.metadata.name);
+    targets =
+      copiesDisabled && !policy?.takeover
+        ? protectedNamespaces
+        : namespaces.map((each) => each.metadata.name);
   const held = !phase || Boolean(deletionTimestamp) || HOLDING_REASONS.includes(reason);
   return { held, targets, groupName: metadata.name };
 }
 
 /** By slot: the right copies of the primaries that want it, and the homes of held ones that may keep it. */
 export function claims(cluster) {
-  const open = cluster.namespaces
-    .filter((each) => !each.metadata.deletionTimestamp)
-    .map((each) => each.metadata.name);
+  const open = cluster.namespaces.filter((each) => !each.metadata.deletionTimestamp);
   const slots = new Map();
   for (const primary of cluster.reals) {
     const { held, targets, groupName } = stance(primary, cluster);
-    const copy = held ? undefined : rightCopy(primary, groupName);
-    for (const namespace of open) {
+    const full = held ? undefined : rightCopy(primary, groupName);
+    for (const each of open) {
+      const namespace = each.metadata.name;
+      const shaped = targets && cluster.policy?.takeover;
+      const copy = shaped ? takenOver(full, primary.metadata.name, each, cluster.policy) : full;
+      if (shaped && !copy) continue;
       if (namespace === primary.metadata.namespace || (targets && !targets.includes(namespace))) continue;
       const key = `${namespace}/${primary.metadata.name}`;
       if (!slots.has(key)) slots.set(key, { right: [], heldBy: [] });
@@ -99,6 +132,11 @@ export function problems(cluster) {
     const namespace = cluster.namespaces.find((each) => each.metadata.name === copy.metadata.namespace);
     if (!namespace || namespace.metadata.deletionTimestamp) continue;
     const parts = copiedParts(copy);
+    if (cluster.policy?.takeover)
+      parts.annotations = pick(
+        parts.annotations,
+        Object.keys(parts.annotations).filter((key) => !key.startsWith('olm.operatorframework.io/')),
+      );
     if (
       [parts.labels['olm.copiedFrom'], parts.annotations['olm.operatorNamespace']].some((home) =>
         heldBy.includes(home),

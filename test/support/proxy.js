@@ -10,7 +10,11 @@ export const CSV = 'clusterserviceversions';
 export const isWrite = (call) => call.resource === CSV && call.method !== 'GET';
 /** A list of one only asks for the server's version. */
 export const isList = (resource) => (call) =>
-  call.resource === resource && call.method === 'GET' && !call.watch && !call.name && call.query.limit !== '1';
+  call.resource === resource &&
+  call.method === 'GET' &&
+  !call.watch &&
+  !call.name &&
+  call.query.limit !== '1';
 export const isWatch = (resource) => (call) => call.resource === resource && call.watch;
 export const failure = (code, message, extra) => ({
   kind: 'Status',
