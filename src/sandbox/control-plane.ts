@@ -69,12 +69,13 @@ export class ControlPlane {
     }
   }
 
-  /** Kills one of the two and starts it again on the same data. */
-  async restart(which: 'etcd' | 'apiServer', whileDown?: () => Promise<void>): Promise<void> {
-    await this[which]?.stop();
+  /** Kills one of the two, or both, and starts it again on the data that is there then. */
+  async restart(which: 'etcd' | 'apiServer' | 'both', whileDown?: () => Promise<void>): Promise<void> {
+    if (which !== 'etcd') await this.apiServer?.stop();
+    if (which !== 'apiServer') await this.etcd?.stop();
     await whileDown?.();
-    if (which === 'etcd') this.#startEtcd();
-    else this.#startApiServer();
+    if (which !== 'apiServer') this.#startEtcd();
+    if (which !== 'etcd') this.#startApiServer();
     await this.#ready();
   }
 

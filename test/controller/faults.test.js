@@ -1,9 +1,12 @@
-// F1 and F4 are among the copying cases, F7 and F11 with the deployment, and F12 has a file of its own.
+import { cp, rm } from 'node:fs/promises';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { CSVS, GROUPS, OLM_CONFIGS } from '../../src/olm/names.ts';
 import { CRDS, installCrds, minimalCrds } from '../../src/sandbox/crds.ts';
 import { until } from '../../src/sandbox/until.ts';
-import { at, loud, useCluster } from '../support/cluster.js';
+import { scratchDir } from '../support/cli.js';
+import { at, DEMO, loud, NAME, useCluster } from '../support/cluster.js';
+import { rightCopy } from '../support/oracle.js';
 import { CSV, failure, FaultProxy, isList, isWatch, isWrite } from '../support/proxy.js';
 
 const t = useCluster();
@@ -192,4 +195,53 @@ test('a repair that keeps failing is not blamed on a rival', async () => {
   proxy.on(isWrite, (call) => call.reply(500), 6);
   await t.expectWrites(1, () => tamper('a'));
   expect(t.controller.output).not.toContain('RivalWriter');
+});
+
+test('after etcd is restored it lists again, repairs, and makes no copy of a primary that the restore undid', async () => {
+  const [data, backup] = [join(t.plane.dir, 'etcd'), scratchDir()];
+  await t.scene({ namespaces: ['a'] });
+  await t.plane.restart('etcd', () => cp(data, backup, { recursive: true }));
+  await t.start();
+  await until('an install to go through', () =>
+    t.install('ops', { ...DEMO, metadata: { name: 'undone.v1' } }),
+  );
+  await t.converged();
+  await t.plane.restart('both', () =>
+    rm(data, { recursive: true }).then(() => cp(backup, data, { recursive: true })),
+  );
+  await t.admin.createNamespaces(['b']);
+  await t.converged();
+  await t.quiet();
+  expect(Object.keys(await t.metadata('uid'))).toEqual(
+    ['a', 'b', 'ops'].map((namespace) => `${namespace}/${NAME}`),
+  );
+  expect(await t.controller.metric('csv_sync_writes_total{verb="create"')).toBe(4);
+});
+
+test('a first list that outlasts the request timeout before its first byte is read in pages', async () => {
+  const proxy = await FaultProxy.start(t.plane);
+  await t.scene();
+  proxy.on(
+    (call) => isList(CSV)(call) && !call.query.limit,
+    () => {},
+  );
+  await t.expectWrites(4, () => t.start(['--request-timeout=3s'], proxy));
+  expect(proxy.calls.filter(isList(CSV)).at(-1).query).toHaveProperty('limit');
+});
+
+test('stray copies that come back one by one are each checked by a list of one namespace', async () => {
+  const proxy = await FaultProxy.start(t.plane);
+  await t.scene({ spec: { selector: { matchLabels: { team: 'nobody' } } } });
+  await t.start([], proxy);
+  const { labels, annotations, spec } = rightCopy(await t.get('ops'), 'group');
+  proxy.calls = [];
+  for (const namespace of ['a', 'b'])
+    await t.expectWrites(1, () =>
+      t.admin.create(CSVS, { metadata: { namespace, name: NAME, labels, annotations }, spec }),
+    );
+  const reads = proxy.calls.filter(({ resource, watch }) => resource === 'namespaces' && !watch);
+  expect(reads.map(({ name, query }) => name ?? query.fieldSelector)).toEqual([
+    'metadata.name=a',
+    'metadata.name=b',
+  ]);
 });

@@ -1,42 +1,14 @@
-import { createServer } from 'node:https';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { json } from 'node:stream/consumers';
 import { setTimeout as pace } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { CSVS } from '../../src/olm/names.ts';
 import { Admin } from '../../src/sandbox/admin.ts';
 import { sampleCsv } from '../../src/sandbox/samples.ts';
 import { until } from '../../src/sandbox/until.ts';
-import { listen } from '../support/cli.js';
+import { ADMISSION, among, CSV_RULE, untilRefused, webhook } from '../support/admission.js';
 import { at, DEMO, loud, useCluster } from '../support/cluster.js';
 import { FaultProxy, isWrite } from '../support/proxy.js';
 
 const t = useCluster();
-const ADMISSION = '/apis/admissionregistration.k8s.io/v1';
-const CSV_RULE = {
-  apiGroups: [CSVS.group],
-  apiVersions: ['*'],
-  resources: [CSVS.plural],
-  operations: ['CREATE', 'UPDATE'],
-};
-const only = (name) => ({ matchLabels: { 'kubernetes.io/metadata.name': name } });
-
-/** What the server makes of a CSV in a namespace, without storing it. Dry runs are not counted as writes. */
-const probe = (namespace) =>
-  t.admin.client.json({
-    method: 'POST',
-    path: `/apis/${CSVS.group}/v1alpha1/namespaces/${namespace}/${CSVS.plural}`,
-    query: { dryRun: 'All' },
-    body: [
-      JSON.stringify({
-        apiVersion: `${CSVS.group}/v1alpha1`,
-        kind: 'ClusterServiceVersion',
-        metadata: { name: 'probe' },
-        spec: {},
-      }),
-    ],
-  });
 
 test('F6: a namespace that a policy refuses gets spaced retries and one Event; the others converge', async () => {
   const proxy = await FaultProxy.start(t.plane);
@@ -53,15 +25,10 @@ test('F6: a namespace that a policy refuses gets spaced retries and one Event; t
     spec: {
       policyName: 'no-csvs',
       validationActions: ['Deny'],
-      matchResources: { namespaceSelector: only('a') },
+      matchResources: { namespaceSelector: among(['a']) },
     },
   });
-  await until('the policy to apply', () =>
-    probe('a').then(
-      () => false,
-      () => true,
-    ),
-  );
+  await untilRefused(t, 'a');
   await t.start([], proxy);
   const attempts = () => proxy.calls.filter((call) => isWrite(call) && call.namespace === 'a');
   await until('three attempts', () => attempts().length >= 3);
@@ -80,12 +47,7 @@ test('F6: a quota refusal is reported with its reason', async () => {
   const quotas = '/api/v1/namespaces/b/resourcequotas';
   await t.admin.send('POST', quotas, { metadata: { name: 'none' }, spec: { hard } });
   await t.admin.send('PATCH', `${quotas}/none/status`, { status: { hard, used: hard } });
-  await until('the quota to apply', () =>
-    probe('b').then(
-      () => false,
-      () => true,
-    ),
-  );
+  await untilRefused(t, 'b');
   await t.start();
   expect((await t.untilEvents('CopyRefused'))[0].message).toContain('exceeded quota');
   await t.admin.send('DELETE', `${quotas}/none`);
@@ -131,56 +93,19 @@ test.each([
 
 test('F9: a webhook that changes every copy gets one write each, then quiet', async () => {
   await t.scene();
-  const [cert, key] = ['crt', 'key'].map((ending) =>
-    readFileSync(join(t.plane.certDir, `apiserver.${ending}`)),
-  );
   let calls = 0;
-  const port = await listen(
-    createServer({ cert, key }, async (request, response) => {
-      const { uid } = (await json(request)).request;
-      const patch = btoa(JSON.stringify([{ op: 'add', path: '/spec/injected', value: ++calls }]));
-      const verdict = { uid, allowed: true, patchType: 'JSONPatch', patch };
-      response.setHeader('content-type', 'application/json');
-      response.end(
-        JSON.stringify({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response: verdict }),
-      );
-    }),
-  );
-  const clientConfig = { url: `https://127.0.0.1:${port}`, caBundle: cert.toString('base64') };
-  const namespaceSelector = {
-    matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'In', values: ['a', 'b'] }],
-  };
-  await t.admin.send('POST', `${ADMISSION}/mutatingwebhookconfigurations`, {
-    metadata: { name: 'inject' },
-    webhooks: [
-      {
-        name: 'inject.example.com',
-        clientConfig,
-        namespaceSelector,
-        rules: [CSV_RULE],
-        sideEffects: 'None',
-        admissionReviewVersions: ['v1'],
-      },
-    ],
+  await webhook(t, ['a', 'b'], () => {
+    const patch = btoa(JSON.stringify([{ op: 'add', path: '/spec/injected', value: ++calls }]));
+    return { allowed: true, patchType: 'JSONPatch', patch };
   });
-  try {
-    await until('the webhook to apply', async () => (await probe('a')).spec.injected);
-    const altered = { oracle: false };
-    await t.expectWrites(4, () => t.start(), altered);
-    await t.expectWrites(2, () => t.admin.patch(CSVS, at('ops'), { spec: { displayName: 'New' } }), altered);
-    await t.expectWrites(2, () => t.admin.patchStatus(CSVS, at('ops'), { phase: 'Pending' }), altered);
-    await t.expectWrites(
-      1,
-      () => t.admin.patch(CSVS, at('a'), { spec: { displayName: 'Tampered' } }),
-      altered,
-    );
-    expect((await t.get('a')).spec).toMatchObject({ displayName: 'New', injected: expect.any(Number) });
-    await t.expectWrites(2, () => t.controller.stop().then(() => t.start()), altered);
-    expect(loud(t.controller)).toEqual([]);
-  } finally {
-    await t.admin.send('DELETE', `${ADMISSION}/mutatingwebhookconfigurations/inject`);
-    await until('the webhook to go', async () => !(await probe('a')).spec.injected);
-  }
+  const altered = { oracle: false };
+  await t.expectWrites(4, () => t.start(), altered);
+  await t.expectWrites(2, () => t.admin.patch(CSVS, at('ops'), { spec: { displayName: 'New' } }), altered);
+  await t.expectWrites(2, () => t.admin.patchStatus(CSVS, at('ops'), { phase: 'Pending' }), altered);
+  await t.expectWrites(1, () => t.admin.patch(CSVS, at('a'), { spec: { displayName: 'Tampered' } }), altered);
+  expect((await t.get('a')).spec).toMatchObject({ displayName: 'New', injected: expect.any(Number) });
+  await t.expectWrites(2, () => t.controller.stop().then(() => t.start()), altered);
+  expect(loud(t.controller)).toEqual([]);
 });
 
 test('F13: a primary that cannot be stored as a copy is reported once and retried within the budget', async () => {
@@ -205,4 +130,39 @@ test('F13: a primary that cannot be stored as a copy is reported once and retrie
   expect(loud(t.controller)).toHaveLength(1);
   await t.admin.patch(CSVS, at('ops', 'bloated.v1'), { metadata: { annotations: { x: null } } });
   await t.converged();
+});
+
+test('creates that a webhook makes invalid in three namespaces hold up no other, and heal with no restart', async () => {
+  const [broken, healthy] = [
+    ['t0', 't1', 't2'],
+    ['t3', 't4'],
+  ];
+  await t.scene({ namespaces: [...broken, ...healthy], spec: { targetNamespaces: [...broken, ...healthy] } });
+  const patch = btoa(JSON.stringify([{ op: 'add', path: '/metadata/labels/bad', value: 'not a value' }]));
+  const remove = await webhook(t, broken, () => ({ allowed: true, patchType: 'JSONPatch', patch }));
+  await t.start(['--concurrency=1']);
+  expect((await t.untilEvents('CopyRejected'))[0].message).toContain('Invalid value');
+  await until(
+    'the healthy namespaces',
+    async () => (await t.controller.metric('csv_sync_copies{state="right"}')) === 2,
+  );
+  await remove();
+  await t.converged();
+});
+
+test("a webhook that hangs in 40 new namespaces leaves another primary's change its turn", async () => {
+  const slow = Array.from({ length: 40 }, (_, index) => `slow${index}`);
+  await t.scene({ spec: { targetNamespaces: slow }, namespaces: ['a', 'b', slow[0]] });
+  await t.group('b', { targetNamespaces: ['a'] });
+  await t.install('b', sampleCsv('other'));
+  await t.start();
+  await t.converged();
+  let hung = 0;
+  await webhook(t, slow, () => void hung++);
+  await t.admin.createNamespaces(slow.slice(1));
+  await until('every worker to hang', () => hung >= 5);
+  await t.admin.patch(CSVS, at('b', 'other.v1.0.0'), { spec: { displayName: 'New' } });
+  await until('the change', async () => (await t.get('a', 'other.v1.0.0')).spec.displayName === 'New');
+  // Its turn came with the first workers that the webhook's timeout set free.
+  expect(hung).toBeLessThanOrEqual(15);
 });

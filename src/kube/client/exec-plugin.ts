@@ -36,7 +36,8 @@ export async function runExecPlugin(exec: Fields, cluster: Fields, signal: Abort
   }
   const spec = { interactive, cluster: isOn(exec.provideClusterInfo) ? clusterInfo(cluster) : undefined };
   const env = { ...process.env };
-  for (const { name, value } of records(exec.env)) env[String(name)] = String((value as string | number | null) ?? '');
+  for (const { name, value } of records(exec.env))
+    env[String(name)] = String((value as string | number | null) ?? '');
   env.KUBERNETES_EXEC_INFO = JSON.stringify({ apiVersion: exec.apiVersion, kind: 'ExecCredential', spec });
   const args = Array.isArray(exec.args) ? exec.args.map(String) : [];
 

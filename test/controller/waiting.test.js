@@ -1,0 +1,205 @@
+// The rule for waiting, at sizes and over times that only a virtual clock makes cheap.
+import { afterEach, expect, test } from 'vitest';
+import { CSVS } from '../../src/olm/names.ts';
+import { LogLines } from '../../src/telemetry/log-lines.ts';
+import { refusal } from '../simulation/memory-api.js';
+import { isWrite, MemoryCluster, names } from '../simulation/memory-cluster.js';
+
+let c;
+afterEach(() => c.stop());
+
+/** Operators `x` and `y` in `ops`, copied everywhere. */
+async function converged(tenants, operators = ['x', 'y']) {
+  c = new MemoryCluster();
+  c.addNamespaces(names('t', tenants));
+  for (const name of operators) c.install('ops', name);
+  await c.start();
+  await c.converged();
+  await c.clock.pass(60_000);
+}
+
+const shows = (namespace, name, displayName) => () =>
+  c.get(namespace, name)?.spec.displayName === displayName;
+const refuse = (matches, error) => c.client.fault((call) => isWrite(call) && matches(call) && error);
+const budget = (ms) => 100 + (2 * ms) / 1000;
+
+test('a failing copy backs off from 100 ms to 2 minutes, and is never given up', async () => {
+  await converged(1, ['x']);
+  const from = c.clock.now();
+  const lift = refuse(() => true, refusal(422, 'Invalid value'));
+  c.edit('ops', 'x', 'New');
+  await c.clock.pass(1_200_000);
+  const times = c.writes(from).map(({ at }) => at);
+  times.slice(1).forEach((at, index) => {
+    const wait = Math.min(120_000, 100 * 2 ** index);
+    expect(at - times[index]).toBeGreaterThanOrEqual(wait);
+    expect(at - times[index]).toBeLessThan(1.25 * wait + 30);
+  });
+  expect(c.controller.term.waiting()).toEqual({ backoff: 1, budget: 0, server: 0, olm: 0 });
+  lift();
+  expect(await c.converged()).toBeLessThanOrEqual(151_000);
+});
+
+test('300 refused status writes heal within 3 minutes, however often the primary changed meanwhile', async () => {
+  await converged(300, ['x']);
+  const from = c.clock.now();
+  const lift = refuse(({ subresource }) => subresource, refusal(403, 'ValidatingAdmissionPolicy denied'));
+  for (let change = 0; change < 20; change++) {
+    c.setPhase('ops', 'x', `Phase${change}`);
+    await c.clock.pass(10_000);
+  }
+  expect(c.writes(from).length).toBeLessThanOrEqual(300 + budget(200_000));
+  expect(c.controller.term.stuck()).toMatchObject([{ copies: 300, setback: { reason: 'refused' } }]);
+  expect(c.events('CopyRefused')).toHaveLength(1);
+  lift();
+  expect(await c.converged()).toBeLessThan(30_000);
+});
+
+test.each([[['x']], [names('x', 10)]])(
+  "a webhook that hangs in 40 new namespaces holds up no other primary's change (%j)",
+  async (operators) => {
+    await converged(30, operators);
+    c.install('ops2', 'other', { group: { targetNamespaces: names('t', 30) } });
+    await c.converged();
+    refuse(({ namespace }) => namespace.startsWith('slow'), {
+      afterMs: 10_000,
+      error: refusal(500, 'failed calling webhook'),
+    });
+    c.addNamespaces(names('slow', 40));
+    for (const change of ['One', 'Two', 'Three']) {
+      await c.clock.pass(41_000);
+      c.edit('ops2', 'other', change);
+      expect(await c.clock.until(shows('t29', 'other', change))).toBeLessThan(15_000);
+    }
+  },
+);
+
+test('a rival that undoes 2,000 copies costs the budget and a few lines, is named, and delays no other repair', async () => {
+  await converged(2000, ['x']);
+  c.install('ops2', 'y', { group: { targetNamespaces: ['t7', 't8'] } });
+  await c.converged();
+  await c.clock.pass(60_000);
+  const stopRival = c.rival(
+    ({ name }) => name === 'x',
+    ({ namespace }) => c.edit(namespace, 'x', 'Theirs', 'rival-tool'),
+  );
+  await c.clock.pass(30_000);
+  const from = c.clock.now();
+  await c.clock.pass(120_000);
+  expect(c.writes(from).length).toBeLessThanOrEqual(2 * 120 + 2);
+  expect(c.events('RivalWriter')).toMatchObject([{ message: expect.stringContaining('rival-tool') }]);
+
+  const lines = [];
+  const say = (fields) => lines.push(fields);
+  const log = new LogLines(
+    { debug: () => {}, info: say, warn: say, error: say },
+    false,
+    () => 0,
+    () => undefined,
+  );
+  for (const notice of c.notices)
+    if (notice.task?.cause === 'drift' || notice.kind === 'report') log.record(notice);
+  expect(lines.length).toBeLessThan(15);
+
+  // The second edit undoes a write that has not stood, so it shares the budget with the fight.
+  for (const limitMs of [100, 1500]) {
+    c.edit('t7', 'y', 'Unrelated');
+    expect(await c.clock.until(shows('t7', 'y', 'y'))).toBeLessThanOrEqual(limitMs);
+  }
+  stopRival();
+  expect(await c.converged()).toBeLessThan(60_000);
+});
+
+test('thousands of lasting refusals hold up neither a passing 500 nor the recovery of another primary', async () => {
+  await converged(1500);
+  refuse(({ name, namespace }) => name === 'x' && namespace !== 't5', refusal(403, 'exceeded quota'));
+  c.edit('ops', 'x', 'New');
+  await c.clock.pass(60_000);
+  let failures = 3;
+  refuse(({ namespace }) => namespace === 't5' && failures-- > 0, refusal(500, 'leader changed'));
+  c.edit('ops', 'x', 'Newer');
+  expect(await c.clock.until(shows('t5', 'x', 'Newer'))).toBeLessThan(10_000);
+
+  const lift = refuse(({ name }) => name === 'y', refusal(403, 'exceeded quota'));
+  c.edit('ops', 'y', 'New');
+  await c.clock.pass(20_000);
+  lift();
+  await c.clock.until(() => names('t', 1500).every((tenant) => shows(tenant, 'y', 'New')()), 60_000, 1000);
+});
+
+test('a mass delete just after a fan-out, and the uninstall of a refused operator, draw on no budget', async () => {
+  await converged(500, []);
+  c.install('ops', 'x');
+  await c.converged();
+  for (const tenant of names('t', 500)) c.send('DELETE', CSVS, [tenant, 'x']);
+  expect(await c.converged()).toBeLessThan(15_000);
+  expect(c.events('RivalWriter')).toEqual([]);
+
+  refuse(({ method }) => method === 'PUT', refusal(403, 'exceeded quota'));
+  c.edit('ops', 'x', 'New');
+  await c.clock.pass(600_000);
+  c.send('DELETE', CSVS, ['ops', 'x']);
+  expect(await c.converged()).toBeLessThan(15_000);
+});
+
+test.each([
+  ['the server pauses every write, for a minute at most', 'too many requests', 60_000],
+  ["a webhook is only that copy's failure", 'admission webhook "w" denied the request', 0],
+])('a 429 from %s', async (_, message, pauseMs) => {
+  await converged(2, ['x']);
+  let once = true;
+  refuse(() => once && !(once = false), refusal(429, message, { retryAfterSeconds: 290 }));
+  c.edit('t0', 'x', 'Tampered');
+  await c.clock.pass(100);
+  c.edit('t1', 'x', 'Tampered');
+  await c.clock.pass(100);
+  expect(c.controller.term.waiting().server > 0).toBe(pauseMs > 0);
+  expect(Math.abs((await c.clock.until(shows('t1', 'x', 'x'))) - pauseMs)).toBeLessThan(500);
+});
+
+test("writes that keep failing with 500 get one Event and a log line, with the server's reason, after a minute", async () => {
+  await converged(20, ['x']);
+  refuse(() => true, refusal(500, 'etcdserver: mvcc: database space exceeded'));
+  c.edit('ops', 'x', 'New');
+  await c.clock.pass(50_000);
+  expect(c.events('CopyFailed')).toEqual([]);
+  await c.clock.pass(200_000);
+  const said = [{ message: expect.stringMatching(/^20 wrong .*database space exceeded/) }];
+  expect([c.events('CopyFailed'), c.reports('CopyFailed')]).toMatchObject([said, said]);
+});
+
+test('a stalled watch costs a fan-out one wait, not one for each write', async () => {
+  await converged(0, ['x']);
+  for (const watch of c.client.watches) if (watch.resource === CSVS.plural) watch.goSilent();
+  c.addNamespaces(names('t', 200));
+  expect(await c.converged()).toBeLessThan(5000);
+});
+
+test('a revert gets its Event when it is merged with a fan-out, retried, or put off', async () => {
+  await converged(200, ['x']);
+  c.edit('ops', 'x', 'New');
+  await c.clock.pass(50);
+  let failures = 3;
+  refuse(({ namespace }) => namespace === 't198' && failures-- > 0, refusal(500, 'no leader'));
+  for (const tenant of ['t198', 't199']) c.edit(tenant, 'x', 'Tampered', 'editor');
+  await c.clock.pass(200);
+  c.edit('ops', 'x', 'Newer');
+  await c.converged();
+  expect(
+    c
+      .events('CopyReverted')
+      .map(({ message }) => message)
+      .sort(),
+  ).toEqual(['t198', 't199'].map((tenant) => `restored the copy in ${tenant} after a change by editor`));
+});
+
+test('a programming error in a write is reported as a bug, and pauses nothing', async () => {
+  await converged(2, ['x']);
+  const lift = refuse(({ namespace }) => namespace === 't0', new TypeError('undefined is not a function'));
+  c.edit('ops', 'x', 'New');
+  await c.clock.pass(50);
+  expect(c.controller.term.queue.paused).toBe(false);
+  lift();
+  await c.converged();
+  expect(c.notices.splice(0).find(({ kind }) => kind === 'bug').error).toBeInstanceOf(TypeError);
+});

@@ -1,0 +1,104 @@
+import { expect, test } from 'vitest';
+import { Lanes } from '../../src/kube/lanes.ts';
+import { sleep } from '../../src/kube/timing.ts';
+import { WorkQueue } from '../../src/kube/work-queue.ts';
+import { VirtualClock } from '../support/virtual-clock.js';
+
+/** A task's lane is its first letter. Those of lane `s` are slow, and those of `r` ask to come back. */
+function queueOf(concurrency, waitMs = () => 0) {
+  const clock = new VirtualClock();
+  const started = [];
+  const backlog = () => new Lanes(({ lane }) => lane);
+  const queue = new WorkQueue({
+    clock,
+    concurrency,
+    classes: {
+      urgent: { backlog: backlog(), urgent: true },
+      bulk: { backlog: backlog() },
+      other: { backlog: backlog() },
+      gated: { backlog: backlog(), waitMs },
+    },
+    merge: (earlier, later) => (later.class === 'urgent' ? later : earlier),
+    work: async (task) => {
+      started.push(task.id);
+      await sleep(task.lane === 's' ? 10_000 : 10, undefined, clock);
+      return task.lane === 'r' ? { task, afterMs: 1000 } : undefined;
+    },
+  });
+  const add = (ids, kind = 'bulk') =>
+    ids.split(' ').forEach((id) => queue.add({ id, lane: id[0], class: kind }));
+  return { clock, queue, started, add };
+}
+
+test('takes urgent tasks first, then lanes in turn, and merges what is waiting', async () => {
+  const { clock, started, add } = queueOf(1);
+  add('a1 a2 a3 a4 b1 b2 a2');
+  add('a4', 'urgent');
+  await clock.pass(100);
+  expect(started.join(' ')).toBe('a4 a1 b1 a2 b2 a3');
+});
+
+test('never runs a task twice at once, and runs it again if it was added meanwhile', async () => {
+  const { clock, started, add } = queueOf(4);
+  add('a1');
+  await clock.pass(1);
+  add('a1 a1');
+  await clock.pass(1);
+  expect(started).toEqual(['a1']);
+  await clock.pass(100);
+  expect(started).toEqual(['a1', 'a1']);
+});
+
+test.each([
+  ['keeps one worker for urgent tasks', 'a1 a2 a3', 'bulk', 'b1 b2', 'urgent', 'a1 a2 b1'],
+  ['lets urgent tasks hold no more than all but one', 'a1 b1 c1', 'urgent', 'd1', 'bulk', 'a1 b1 d1'],
+  ['lets no lane hold every worker', 'a1 a2', 'bulk', 'a3 b1', 'urgent', 'a1 a2 b1'],
+])('%s', async (_, first, firstClass, then, thenClass, expected) => {
+  const { clock, started, add } = queueOf(3);
+  add(first, firstClass);
+  await clock.pass(1);
+  add(then, thenClass);
+  await clock.pass(1);
+  expect(started.join(' ')).toBe(expected);
+});
+
+test('gives other classes a turn in a flood of urgent tasks', async () => {
+  const { clock, started, add } = queueOf(1);
+  add('b1');
+  add('a1 a2 a3 a4 a5 a6', 'urgent');
+  await clock.pass(100);
+  expect(started.join(' ')).toBe('a1 a2 a3 a4 b1 a5 a6');
+});
+
+test.each(['bulk', 'other'])(
+  'a lane of slow tasks costs a quick lane of class %s one wait, not one each',
+  async (kind) => {
+    const { clock, started, add } = queueOf(4);
+    add('s1 s2 s3 s4 s5 s6 s7 s8 s9');
+    await clock.pass(1);
+    add('a1 a2 a3 a4 a5 a6 a7 a8 a9', kind);
+    await clock.pass(10_200);
+    expect(started).toContain('a9');
+  },
+);
+
+test('starts a gated task only when its gate is open, and never holds others behind it', async () => {
+  const { clock, started, add } = queueOf(1, () => Math.max(0, 500 - clock.now()));
+  add('g1', 'gated');
+  add('a1');
+  await clock.pass(499);
+  expect(started).toEqual(['a1']);
+  await clock.pass(1);
+  expect(started).toEqual(['a1', 'g1']);
+});
+
+test('comes back when asked, pauses, and leaves no timer when it closes', async () => {
+  const { clock, queue, started, add } = queueOf(1);
+  add('r1');
+  await clock.pass(1500);
+  queue.pause(5000);
+  add('a1');
+  await clock.pass(100);
+  await queue.close();
+  expect([clock.timers, started]).toEqual([0, ['r1', 'r1']]);
+});
