@@ -14,9 +14,10 @@ export interface Setback {
   readonly reason: FailureKind | 'rival';
   /** The server's reason, or the rival's field manager. */
   readonly detail: string | undefined;
-  /** When the run of setbacks began, and how many it has had. */
+  /** When the run of setbacks began, how many it has had, and how many of those were a rival's doing. */
   readonly since: number;
   readonly count: number;
+  readonly undone: number;
 }
 
 interface History {
@@ -24,11 +25,11 @@ interface History {
   verb: Write['verb'];
   /** When our last write ended. */
   at: number;
-  failures: number;
-  undone: number;
+  /** The latest setback, until a write has stood. Success alone proves nothing: a create may go the next moment. */
+  run: Setback | undefined;
   waitMs: number;
-  since: number | undefined;
-  setback: Setback | undefined;
+  /** Since when the copy has needed no repeat; undefined while it does. */
+  fineSince: number | undefined;
 }
 
 /** One backoff per copy. Nothing is terminal, and one copy's failure says nothing about another's. */
@@ -43,34 +44,33 @@ export class Backoff {
    */
   repeat(id: string, { verb }: Write): { setback: Setback; waitMs: number; free: boolean } | undefined {
     const last = this.#copies.get(id);
+    const setback = this.setback(id);
     // Whatever kept a copy from being written has no bearing on its removal.
-    if (!last?.setback || (verb === 'delete' && last.verb !== 'delete')) return undefined;
-    const { reason, count } = last.setback;
+    if (!last || !setback || (verb === 'delete' && last.verb !== 'delete')) return undefined;
+    const { reason, count } = setback;
     return {
-      setback: last.setback,
+      setback,
       waitMs: last.at + last.waitMs - this.clock.now(),
       free: count === 1 && (reason === 'raced' || (reason === 'rival' && verb === 'create')),
     };
   }
 
   setback(id: string): Setback | undefined {
-    return this.#copies.get(id)?.setback;
+    const last = this.#copies.get(id);
+    return last?.fineSince === undefined ? last?.run : undefined;
   }
 
   *setbacks(): Generator<[CopyTask, Setback]> {
-    for (const { task, setback } of this.#copies.values()) if (setback) yield [task, setback];
+    for (const { task, run, fineSince } of this.#copies.values())
+      if (run && fineSince === undefined) yield [task, run];
   }
 
   succeeded(task: CopyTask, write: Write): void {
-    const last = this.#wrote(task, write);
-    last.failures = 0;
-    last.setback = undefined;
-    if (last.undone === 0) last.since = undefined;
+    this.#wrote(task, write).fineSince ??= this.clock.now();
   }
 
   failed(task: CopyTask, write: Write, kind: FailureKind, message: string, retryAfterMs: number): Setback {
     const last = this.#wrote(task, write);
-    last.failures++;
     const setback = this.#setBack(last, kind, message);
     last.waitMs = Math.max(last.waitMs, Math.min(retryAfterMs, CAP_MS));
     return setback;
@@ -79,44 +79,54 @@ export class Backoff {
   /** Someone else has made the copy wrong. Returns whether that undid a write of ours before it had stood. */
   undone(id: string, { at, manager }: Drift): boolean {
     const last = this.#copies.get(id);
-    if (!last || last.setback || at < last.at) return false;
-    if (this.#hasStood(last, at)) return !this.#copies.delete(id);
-    last.undone++;
-    this.#setBack(last, 'rival', manager);
+    if (!last || at < last.at) return false;
+    if (last.fineSince !== undefined) {
+      if (at - last.at > standsMs(last)) return false;
+      this.#setBack(last, 'rival', manager);
+      return true;
+    }
+    // A rival that is quick enough gets in between our create and its status, or between our read and our write.
+    if (last.run?.reason !== 'raced' || last.run.count === 1) return false;
+    last.run = { ...last.run, reason: 'rival', detail: manager, undone: last.run.undone + 1 };
     return true;
   }
 
-  /** The copy needs no write, so nothing is waiting. A rival's rounds still count until our last write has stood. */
+  /** The copy needs no write, so nothing is waiting. */
   resolved(id: string): void {
     const last = this.#copies.get(id);
-    if (!last?.setback) return;
-    last.setback = undefined;
-    last.failures = 0;
-    if (last.undone === 0) this.#copies.delete(id);
+    if (last) last.fineSince ??= this.clock.now();
   }
 
   forgetWhatHasStood(): void {
-    const now = this.clock.now();
     for (const [id, last] of this.#copies)
-      if (!last.setback && this.#hasStood(last, now)) this.#copies.delete(id);
-  }
-
-  #hasStood(last: History, time: number): boolean {
-    return time - last.at > Math.max(STANDS_MS, last.undone > 0 ? 2 * last.waitMs : 0);
+      if (last.fineSince !== undefined && this.clock.now() - last.at > standsMs(last))
+        this.#copies.delete(id);
   }
 
   #wrote(task: CopyTask, { verb }: Write): History {
     const at = this.clock.now();
     const last = this.#copies.get(task.id);
-    if (last && (last.setback ?? !this.#hasStood(last, at))) return Object.assign(last, { task, verb, at });
-    const first = { task, verb, at, failures: 0, undone: 0, waitMs: 0, since: undefined, setback: undefined };
+    if (last?.run && at - (last.fineSince ?? at) <= standsMs(last))
+      return Object.assign(last, { task, verb, at });
+    const first = { task, verb, at, run: undefined, waitMs: 0, fineSince: at };
     this.#copies.set(task.id, first);
     return first;
   }
 
   #setBack(last: History, reason: Setback['reason'], detail: string | undefined): Setback {
-    const count = last.failures + last.undone;
-    last.waitMs = backoff(count, BASE_MS, CAP_MS, this.clock);
-    return (last.setback = { reason, detail, count, since: (last.since ??= this.clock.now()) });
+    const { since = this.clock.now(), count = 0, undone = 0 } = last.run ?? {};
+    last.waitMs = backoff(count + 1, BASE_MS, CAP_MS, this.clock);
+    last.fineSince = undefined;
+    return (last.run = {
+      reason,
+      detail,
+      since,
+      count: count + 1,
+      undone: undone + Number(reason === 'rival'),
+    });
   }
+}
+
+function standsMs({ waitMs }: History): number {
+  return Math.max(STANDS_MS, 2 * waitMs);
 }

@@ -53,7 +53,7 @@ export class OlmWaits {
 
   waitMs(task: CopyTask, write: Write, primary: Primary | undefined): number {
     const until = this.informers.planner.policy.takeover
-      ? this.#afterSweep(write)
+      ? this.#afterSweep(write, primary)
       : primary && this.#afterPause(task, primary);
     return (until ?? 0) - this.clock.now();
   }
@@ -62,12 +62,11 @@ export class OlmWaits {
    * Each of OLM's workers deletes by name from a list of its own, so one may still be going through
    * copies that another has removed, for at most as long again as the removal took.
    */
-  #afterSweep({ seen }: Write): number | undefined {
+  #afterSweep({ seen }: Write, primary: Primary | undefined): number | undefined {
     const { first, last, lastOfAll } = this.#sweep;
     if (!seen) return lastOfAll + Math.min(SILENCE_MS, Math.max(SHORTEST_SILENCE_MS, last - first || 0));
-    return seen.copiedFrom === TAKEOVER_SOURCE
-      ? undefined
-      : Math.max(this.#watchingSince, lastOfAll) + SILENCE_MS;
+    const olms = primary !== undefined && seen.copiedFrom === primary.namespace;
+    return olms ? Math.max(this.#watchingSince, lastOfAll) + SILENCE_MS : undefined;
   }
 
   /** OLM writing one copy that we shape shows that it is running and will undo every other one too. */

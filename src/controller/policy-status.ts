@@ -25,6 +25,8 @@ export interface StatusOptions {
 }
 
 const INTERVAL_MS = 3000;
+/** A copy that is put right at once should not make Ready flicker. */
+const GRACE_MS = 500;
 const REFUSED_INTERVAL_MS = 30_000;
 
 type Readiness = [ready: boolean, reason: string, message: string];
@@ -48,7 +50,7 @@ export class PolicyStatusWriter {
   /** Something has changed that the status may show. */
   touch(): void {
     const { clock, informers } = this.options;
-    if (this.#open && informers.policy) this.#alarm.within(Math.max(0, this.#notBefore - clock.now()));
+    if (this.#open && informers.policy) this.#alarm.within(Math.max(GRACE_MS, this.#notBefore - clock.now()));
   }
 
   async close(): Promise<void> {

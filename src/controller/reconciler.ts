@@ -149,7 +149,7 @@ export class Reconciler {
     const { setback, waitMs, free } = repeat;
     const rival = setback.reason === 'rival';
     const needsBudget = !free && !isBudgeted(task);
-    if (rival && (setback.count >= RIVAL_ROUNDS || (needsBudget && budget.waitMs() > 0)))
+    if (rival && (setback.undone >= RIVAL_ROUNDS || (needsBudget && budget.waitMs() > 0)))
       reports.setback(task, setback);
     const change = free ? {} : ({ class: rival ? 'contested' : 'retry' } as const);
     if (waitMs > 0) return later('backoff', waitMs, change);

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { parseDuration } from '../kube/duration.ts';
 import { messageOf } from '../kube/errors.ts';
 import { PROBE_ANNOTATION, type CopyPolicySpec, type CopyPolicyStatus } from '../olm/policy-schema.ts';
@@ -22,14 +23,16 @@ export function readPolicySpec({ settle, ...spec }: CopyPolicySpec): PolicySpec 
 
 export function readPolicy({ metadata, spec, status }: Stored, previous?: PolicyRecord): PolicyRecord {
   const { name, uid, resourceVersion, generation = 0, annotations } = metadata;
-  const same = previous?.uid === uid && previous.generation === generation;
+  const read = checked(spec);
   return {
     namespace: '',
     name,
     uid,
     resourceVersion,
     generation,
-    ...(same ? { spec: previous.spec, invalid: previous.invalid } : checked(spec)),
+    // The same object, so that a change of the status alone plans nothing again.
+    spec: isDeepStrictEqual(read.spec, previous?.spec) ? previous?.spec : read.spec,
+    invalid: read.invalid,
     probe: annotations?.[PROBE_ANNOTATION],
     status: fieldsOf(status),
   };

@@ -28,7 +28,12 @@ export function csvTransform(): Transform<CsvRecord> {
     strings.set(text, text);
     return text;
   };
-  return (object, previous, bytes) => readCsv(stored(object), previous, bytes, intern);
+  return (object, previous, bytes, afterOutage) => {
+    const record = readCsv(stored(object), afterOutage ? undefined : previous, bytes, intern);
+    return afterOutage && previous?.kind === 'copy' && isDeepStrictEqual(previous, record)
+      ? previous
+      : record;
+  };
 }
 
 /** Keeps the previous record while nothing that we read has changed, so that a relist causes no work. */

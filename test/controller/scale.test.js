@@ -119,6 +119,24 @@ test('it stays healthy while the server is away, but stops leading after a minut
   ]);
 });
 
+test('a generation that is used again after a restore does not hide drift', async () => {
+  c = new MemoryCluster();
+  c.addNamespaces(['a']);
+  c.install('ops', 'x');
+  await c.start();
+  await c.converged();
+  const backup = c.api.snapshot();
+  c.edit('ops', 'x', 'New');
+  await c.converged();
+  const end = c.client.outage();
+  await c.clock.pass(5000);
+  c.api.restore(backup);
+  c.edit('ops', 'x', 'New');
+  c.edit('a', 'x', 'Tampered');
+  end();
+  expect(await c.converged()).toBeLessThan(10_000);
+});
+
 test('it is unhealthy once a loop has outlived its own timeouts', async () => {
   c = new MemoryCluster();
   c.client.stream = ({ signal }) => new Promise((_, reject) => signal.addEventListener('abort', reject));

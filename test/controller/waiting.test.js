@@ -110,6 +110,22 @@ test('a rival that undoes 2,000 copies costs the budget and a few lines, is name
   expect(await c.converged()).toBeLessThan(60_000);
 });
 
+test.each([0, 5, 50])(
+  'a rival that deletes a copy %i ms after each write costs at most 15 writes in 8 s, and is reported',
+  async (delayMs) => {
+    await converged(1, ['x']);
+    const from = c.clock.now();
+    c.rival(
+      () => true,
+      ({ namespace }) => c.send('DELETE', CSVS, [namespace, 'x'], undefined, 'rival'),
+      delayMs,
+    );
+    await c.clock.pass(8000);
+    expect(c.writes(from).length).toBeLessThanOrEqual(15);
+    expect(c.events('RivalWriter')).toHaveLength(1);
+  },
+);
+
 test('thousands of lasting refusals hold up neither a passing 500 nor the recovery of another primary', async () => {
   await converged(1500);
   refuse(({ name, namespace }) => name === 'x' && namespace !== 't5', refusal(403, 'exceeded quota'));

@@ -48,7 +48,8 @@ describe.each([
       status: { phase: 'Sent' },
     });
   const put = (change, path = PATH) => admin.send('PUT', path, { ...csv, ...change });
-  const source = (options) => new ApiSource(admin.client, CSVS, { watchTimeoutMs: 2000, ...options });
+  const source = (options) =>
+    new ApiSource(admin.client, CSVS, { watchTimeoutMs: 2000, clock: admin.client.clock, ...options });
   const { signal } = new AbortController();
   const watch = async (version) => {
     const events = [];

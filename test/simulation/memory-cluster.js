@@ -135,11 +135,11 @@ export class MemoryCluster {
   }
 
   /** Undoes each of the controller's writes that it is given, until the returned function is called. */
-  rival(matches, undo) {
+  rival(matches, undo, delayMs = 5) {
     let active = true;
     const strike = (object) =>
       this.clock.after(
-        5,
+        delayMs,
         () => active && this.get(object.namespace, object.name)?.metadata.uid === object.uid && undo(object),
       );
     const listener = ({ resource, object, manager, type }) =>

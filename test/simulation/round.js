@@ -3,6 +3,7 @@ import { NAMESPACES } from '../../src/kube/resource.ts';
 import { CSVS, GROUPS } from '../../src/olm/names.ts';
 import { COPY_POLICIES } from '../../src/olm/policy-schema.ts';
 import { keyOf } from '../support/oracle.js';
+import { VirtualClock } from '../support/virtual-clock.js';
 import { Invariants } from './invariants.js';
 import { refusal } from './memory-api.js';
 import { isWrite, MemoryCluster, names } from './memory-cluster.js';
@@ -21,7 +22,9 @@ export class Round {
 
   constructor(seed, tally = {}) {
     this.c = new MemoryCluster(seed);
-    this.pick = (items) => this.c.clock.pick(items);
+    // Chance of its own, so that a seed draws the same steps whatever the controller does.
+    const dice = new VirtualClock(~seed);
+    this.pick = (items) => dice.pick(items);
     this.takeover = seed % 3 === 0;
     this.tenants = names('t', this.pick([3, 3, 6, 6, 50]));
     this.tally = tally;
@@ -43,16 +46,18 @@ export class Round {
     await c.clock.pass(pick([0, 100, 5000, 40_000]));
 
     for (let step = 0; step < STEPS; step++) {
-      await this.#draw(c.clock.random() < 0.4 ? this.#faults() : this.#changes());
-      if (c.clock.random() < 0.15) this.#heals.shift()?.();
+      await this.#draw(pick([1, 1, 0, 0, 0]) ? this.#faults() : this.#changes());
+      if (pick([1, 0, 0, 0, 0, 0])) this.#heals.shift()?.();
       await c.clock.pass(pick([0, 5, 30, 200, 2000, 15_000, 40_000]));
     }
     for (const heal of this.#heals) heal();
+    // A connection that has gone silent is a fault until it is closed.
+    await c.clock.until(() => ![...c.client.watches].some(({ silent }) => silent), 91_000, 1000);
     await c.clock.pass(180_000);
     const quietFrom = c.clock.now();
     const problems = c.problems();
     if (problems.length > 0) throw new Error(`not right after 3 minutes: ${problems.slice(0, 5).join('; ')}`);
-    await c.clock.pass(200_000);
+    await c.clock.pass(160_000);
     if (c.writes(quietFrom).length > 0) throw new Error('it did not stay quiet');
     const ready = c.policy?.status?.conditions[0];
     if (

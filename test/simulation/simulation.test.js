@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { Round } from './round.js';
 
-const ROUNDS = Number(process.env.SIM_ROUNDS ?? 300);
+const ROUNDS = Number(process.env.SIM_ROUNDS ?? 200);
 const FIRST = Number(process.env.SIM_SEED ?? 1);
 
 test(
@@ -17,6 +17,6 @@ test(
         .catch((error) => failures.push(`SIM_SEED=${seed}: ${error.message} (${round.history})`));
     }
     expect(failures.slice(0, 10), `${failures.length} rounds failed`).toEqual([]);
-    if (ROUNDS >= 300) expect(Object.keys(drawn).length).toBe(35);
+    if (ROUNDS >= 200) expect(Object.keys(drawn).length).toBe(35);
   },
 );

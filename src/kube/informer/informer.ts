@@ -5,8 +5,16 @@ import { backoff, sleep, withAborter } from '../timing.ts';
 import type { Freshness, Source, WatchEvent } from './source.ts';
 import { Store, type Named } from './store.ts';
 
-/** Turns an object into what is kept of it. Returning `previous` says that nothing of interest changed. */
-export type Transform<T> = (object: KubeObject, previous: T | undefined, bytes: number) => T;
+/**
+ * Turns an object into what is kept of it. Returning `previous` says that nothing of interest changed.
+ * `afterOutage`, etcd may have been restored, and a version or generation used again for other content.
+ */
+export type Transform<T> = (
+  object: KubeObject,
+  previous: T | undefined,
+  bytes: number,
+  afterOutage?: boolean,
+) => T;
 
 export type InformerNotice =
   | { kind: 'listed'; again: boolean; afterOutage: boolean }
@@ -154,7 +162,9 @@ export class Informer<T extends Named> {
     const store = new Store<T>(this.options.storeBy);
     const onItem = (object: KubeObject, bytes: number): void => {
       this.#heard();
-      store.set(this.options.transform(object, this.store.get(keyOf(object)), bytes));
+      store.set(
+        this.options.transform(object, this.store.get(keyOf(object)), bytes, this.#next === 'outage'),
+      );
     };
     try {
       return { store, version: await this.options.source.list(freshness, onItem, signal) };
