@@ -1,0 +1,75 @@
+import type { Client } from '../kube/client/client.ts';
+import { ConfigError, hasCode, messageOf } from '../kube/errors.ts';
+import { abortable, sleep } from '../kube/timing.ts';
+import { Informers, type InformersOptions } from '../view/informers.ts';
+
+type Options = Pick<InformersOptions, 'settings' | 'name' | 'onChange'>;
+
+/** A live view for a command that waits for something. */
+export class Watcher {
+  readonly informers: Informers;
+  #wake = (): void => undefined;
+  #fatal: Error | undefined;
+
+  private constructor(client: Client, options: Options) {
+    this.informers = new Informers(client, {
+      ...options,
+      // A cached list could predate the change that the caller has just made.
+      consistent: true,
+      onChange: (change) => {
+        options.onChange?.(change);
+        this.#wake();
+      },
+      onNotice: (_, notice) => {
+        const error = notice.kind === 'failed' ? notice.error : undefined;
+        if (error instanceof ConfigError || hasCode(error, 401, 403)) this.#fatal = error;
+        this.#wake();
+      },
+    });
+  }
+
+  /** Watches for as long as the work takes. */
+  static async during<T>(
+    client: Client,
+    options: Options,
+    work: (watcher: Watcher) => Promise<T>,
+  ): Promise<T> {
+    const stop = new AbortController();
+    const watcher = new Watcher(client, options);
+    const watching = watcher.informers.run(stop.signal).catch((bug: unknown) => {
+      watcher.#fatal = bug as Error;
+      watcher.#wake();
+    });
+    try {
+      return await work(watcher);
+    } finally {
+      stop.abort();
+      await watching;
+    }
+  }
+
+  /**
+   * Runs the check whenever the view has changed and is current, `pauseMs` apart at least. Resolves to true
+   * once it passes, or to false at the signal. Throws if by then there is no complete view to judge by.
+   */
+  async until(check: () => boolean, signal: AbortSignal, pauseMs = 0): Promise<boolean> {
+    for (;;) {
+      if (this.#fatal) throw this.#fatal;
+      if (signal.aborted) break;
+      const changed = new Promise<void>((resolve) => (this.#wake = resolve));
+      if (this.informers.current && check()) return true;
+      await abortable(changed, signal).catch(() => undefined);
+      await sleep(pauseMs, signal);
+    }
+    const failure = [...this.informers.watches.values()].find((watch) => watch.failure)?.failure;
+    if (this.informers.synced && !failure) return false;
+    const why = failure ? messageOf(failure.error) : 'the API server has not answered';
+    throw new Error(`${messageOf(signal.reason)} without a complete view of the cluster: ${why}`);
+  }
+
+  /** Resolves once every kind has been listed. */
+  async synced(signal: AbortSignal): Promise<void> {
+    await this.until(() => true, signal);
+    signal.throwIfAborted();
+  }
+}
