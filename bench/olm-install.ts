@@ -1,12 +1,11 @@
 import { hasCode } from '../src/kube/errors.ts';
-import type { Resource } from '../src/kube/resource.ts';
+import { DEPLOYMENTS, type Resource } from '../src/kube/resource.ts';
 import { CSVS } from '../src/olm/names.ts';
 import { fieldsOf, without, type Fields, type Stored } from '../src/olm/types.ts';
 import type { Admin, Manifest } from '../src/sandbox/admin.ts';
 import { CRDS } from '../src/sandbox/crds.ts';
 import { until } from '../src/sandbox/until.ts';
 
-const DEPLOYMENTS: Resource = { group: 'apps', version: 'v1', plural: 'deployments' };
 const SERVICE_ACCOUNTS: Resource = { group: '', version: 'v1', plural: 'serviceaccounts' };
 const NEEDS_A_CLUSTER = ['webhookdefinitions', 'apiservicedefinitions', 'nativeAPIs', 'minKubeVersion'];
 

@@ -1,4 +1,5 @@
 import { Command, CommanderError } from 'commander';
+import { PolicyFileError } from '../inspect/policy-file.ts';
 import { messageOf } from '../kube/errors.ts';
 import { auditCommand } from './audit.ts';
 import { checkCommand } from './check.ts';
@@ -7,7 +8,10 @@ import { completionCommand, offerCompletions } from './completion.ts';
 import { connectionOptions, VERSION } from './connect.ts';
 import { demoCommand } from './demo.ts';
 import { applyEnvironment, deferOptions, normaliseSwitches } from './flags.ts';
+import { handbackCommand } from './handback.ts';
+import { planCommand } from './plan.ts';
 import { runCommand } from './run.ts';
+import { takeoverCommand } from './takeover.ts';
 import { complain } from './terminal.ts';
 import { versionCommand } from './version.ts';
 import { waitCommand } from './wait.ts';
@@ -34,6 +38,9 @@ function buildProgram(): Command {
     runCommand(),
     auditCommand(),
     writesCommand(),
+    planCommand(),
+    takeoverCommand(),
+    handbackCommand(),
     waitCommand(),
     checkCommand(),
     cleanupCommand(),
@@ -62,7 +69,8 @@ try {
   if (args[0] === 'complete') await offerCompletions(program);
   await program.parseAsync(normaliseSwitches(args, program.commands), { from: 'user' });
 } catch (error) {
-  if (!(error instanceof CommanderError)) complain(`csv-sync: ${messageOf(error)}`);
+  if (error instanceof PolicyFileError) for (const line of error.lines) complain(`csv-sync: ${line}`);
+  else if (!(error instanceof CommanderError)) complain(`csv-sync: ${messageOf(error)}`);
   process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : 2;
 }
 // A hung proxy, DNS lookup or reader of the log must not keep a finished command alive.

@@ -39,7 +39,7 @@ export function adviceFor(resource: Resource, error: unknown): string | undefine
   return undefined;
 }
 
-async function checkServed(
+export async function checkServed(
   client: Client,
   resource: Resource,
   signal: AbortSignal,
@@ -52,16 +52,17 @@ async function checkServed(
   return notServed(resource);
 }
 
-async function checkAllowed(
+/** `object` is where the verb is needed, if not everywhere. */
+export async function checkAllowed(
   client: Client,
-  permission: Permission,
+  permission: Omit<Permission, 'need' | 'verbs'>,
   verb: string,
-  lease: NamespacedName | undefined,
+  object: NamespacedName | undefined,
   signal: AbortSignal,
 ): Promise<string | undefined> {
   const { resource, subresource } = permission;
   const { group } = resource;
-  const name = permission.named ? lease?.name : undefined;
+  const name = permission.named ? object?.name : undefined;
   const review: V1SelfSubjectAccessReview = {
     spec: {
       resourceAttributes: {
@@ -69,7 +70,7 @@ async function checkAllowed(
         group,
         resource: resource.plural,
         subresource,
-        namespace: lease?.namespace,
+        namespace: object?.namespace,
         name,
       },
     },
@@ -78,7 +79,7 @@ async function checkAllowed(
   const reply = (await client.json({ method: 'POST', path, body: jsonBody(review), signal })) as
     typeof review | null;
   if (reply?.status?.allowed) return undefined;
-  const role = lease ? `a Role in ${lease.namespace}` : 'the ClusterRole';
+  const role = object?.namespace ? `a Role in ${object.namespace}` : 'the ClusterRole';
   const rule = ruleText({ ...permission, verbs: [verb] }, name);
   return `missing permission: ${verb} ${resourceName(permission)}; add to ${role}: ${rule}`;
 }

@@ -12,6 +12,7 @@ export interface KubeObject {
 
 export const NAMESPACES: Resource = { group: '', version: 'v1', plural: 'namespaces' };
 export const EVENTS: Resource = { group: '', version: 'v1', plural: 'events' };
+export const DEPLOYMENTS: Resource = { group: 'apps', version: 'v1', plural: 'deployments' };
 export const LEASES: Resource = { group: 'coordination.k8s.io', version: 'v1', plural: 'leases' };
 
 /** Accept headers that ask for metadata alone, and take the whole object from a server that cannot. */

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { CORE_SCHEMA, load } from 'js-yaml';
 import { pathOf, qualifiedName, type Resource } from '../kube/resource.ts';
 import { CSVS, GROUPS, OLM_CONFIGS, SUBSCRIPTIONS } from '../olm/names.ts';
+import { policyCrd } from '../olm/policy-crd.ts';
 import type { Admin, Manifest } from './admin.ts';
 import { until } from './until.ts';
 
@@ -60,6 +61,11 @@ export function minimalCrds(): Crd[] {
     minimal(OLM_CONFIGS, 'OLMConfig', 'Cluster', []),
     minimal(SUBSCRIPTIONS, 'Subscription', 'Namespaced', ['sub']),
   ];
+}
+
+/** OLM's CRDs, and that of CopyPolicy. */
+export function withPolicyCrd(crds: readonly Crd[] = minimalCrds()): Crd[] {
+  return [...crds, policyCrd() as Crd];
 }
 
 /** The CRDs in a folder of YAML files, such as OLM's own. */

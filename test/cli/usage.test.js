@@ -17,7 +17,18 @@ function kubeconfigFor(server, user = {}) {
 test('--version and --help exit 0, and every flag is in the docs', async () => {
   expect(await cli(['--version'])).toEqual({ code: 0, stdout: `${manifest.version}\n`, stderr: '' });
   const documented = readFileSync(join(ROOT, 'docs/commands.md'), 'utf8');
-  for (const command of ['run', 'audit', 'wait', 'check', 'cleanup', 'demo', 'version']) {
+  for (const command of [
+    'run',
+    'audit',
+    'plan',
+    'takeover',
+    'handback',
+    'wait',
+    'check',
+    'cleanup',
+    'demo',
+    'version',
+  ]) {
     const { code, stdout } = await cli([command, '--help']);
     expect(code).toBe(0);
     for (const [, flag] of stdout.matchAll(/^ {2}(?:-\w, )?(--[\w-]+)/gm))

@@ -1,0 +1,72 @@
+import type { Command } from 'commander';
+import { TAKEOVER_PROBLEMS } from '../inspect/inspect.ts';
+import { plan } from '../inspect/plan.ts';
+import { readPolicyFile } from '../inspect/policy-file.ts';
+import { takeSnapshot, type Snapshot } from '../inspect/source.ts';
+import { ConfigError } from '../kube/errors.ts';
+import { policyInForce, type PolicySpec } from '../olm/settings.ts';
+import { readPolicySpec } from '../view/policy.ts';
+import { connectionOptions, timeoutOption } from './connect.ts';
+import { command, oneOf, text, UsageError, valued } from './flags.ts';
+import { planText } from './plan-text.ts';
+import { policyOptions, settingsFrom, type PolicyFlags } from './policy-flags.ts';
+import { fromOption, reading, withSource, type SourceFlags } from './source-flags.ts';
+import { print, Progress } from './terminal.ts';
+
+interface PlanFlags extends SourceFlags, PolicyFlags {
+  filename?: string;
+  output: 'table' | 'json';
+}
+
+export function planCommand(): Command {
+  return command(
+    'plan',
+    'show which copies a policy would create, update and delete; writes nothing',
+    valued(
+      '-f, --filename <file>',
+      "the CopyPolicy, or - for standard input (default: the flags, or the cluster's)",
+      text,
+    ),
+    valued('-o, --output <format>', 'table or json', oneOf(['table', 'json']), 'table'),
+    fromOption(),
+    timeoutOption('10m'),
+    connectionOptions(),
+    policyOptions(),
+  ).action(async (flags: PlanFlags) => {
+    const { filename } = flags;
+    const settings = settingsFrom(flags);
+    if (filename && settings.override)
+      throw new UsageError(
+        'shaping flags, or their CSV_SYNC_ variables, would override the file; give one or the other',
+      );
+    if (filename === '-' && flags.from?.includes('-'))
+      throw new UsageError('standard input can hold the policy or the dump, but not both');
+    const file = filename ? readPolicySpec((await readPolicyFile(filename)).spec) : undefined;
+
+    await withSource(flags, async (source, signal) => {
+      const progress = new Progress();
+      const snapshot = await takeSnapshot(source, { settings, progress: reading(progress) }, signal).finally(
+        () => progress.clear(),
+      );
+      const { view, planner } = snapshot;
+      const spec = file ?? snapshot.policy?.spec;
+      if (!spec && planner.takeoverState(view) === 'foreign')
+        throw new ConfigError(TAKEOVER_PROBLEMS.foreign);
+      const report = plan(snapshot, policyInForce(settings, spec));
+      if (spec && !settings.override) report.warnings.push(...withoutEffect(spec, snapshot));
+      const lines =
+        flags.output === 'json' ? JSON.stringify(report, undefined, 2).split('\n') : planText(report);
+      for (const line of lines) print(line);
+      return 0;
+    });
+  });
+}
+
+function withoutEffect({ takeover, rules, labels, annotations }: PolicySpec, { policy }: Snapshot): string[] {
+  const warnings: string[] = [];
+  if (!takeover && (rules ?? labels ?? annotations))
+    warnings.push("without takeover: true, the policy's rules, labels and annotations have no effect");
+  if (policy?.status.conditions?.some(({ reason }) => reason === 'Overridden'))
+    warnings.push('the controller has shaping flags, and follows no policy until they are removed');
+  return warnings;
+}
