@@ -1,30 +1,46 @@
+import { execFile } from 'node:child_process';
+import { writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
 import { formatDuration } from '../kube/duration.ts';
 import { CSVS, GROUPS } from '../olm/names.ts';
-import { NO_FLAGS, type Settings } from '../olm/settings.ts';
+import { COPY_POLICIES, POLICY_NAME } from '../olm/policy-schema.ts';
+import { NO_FLAGS } from '../olm/settings.ts';
 import { fieldsOf } from '../olm/types.ts';
 import { Admin } from '../sandbox/admin.ts';
-import { ControllerProcess } from '../sandbox/controller-process.ts';
-import { installCrds, minimalCrds } from '../sandbox/crds.ts';
+import { ControllerProcess, isolatedEnv } from '../sandbox/controller-process.ts';
+import { installCrds, withPolicyCrd } from '../sandbox/crds.ts';
+import { deleteCopiesAsOlm } from '../sandbox/olm-stand-in.ts';
 import { running, sampleCsv } from '../sandbox/samples.ts';
 import { until } from '../sandbox/until.ts';
-import { audit, type AuditReport } from '../inspect/audit.ts';
 import { converge } from '../inspect/converge.ts';
-import { auditText } from './audit-text.ts';
-import { settingsFrom } from './policy-flags.ts';
-import { formatBytes, print } from './terminal.ts';
+import { print } from './terminal.ts';
 
 const HOME = 'operators';
 const OPERATORS = ['database', 'messaging', 'monitoring'].map((name) => sampleCsv(name, 40_000));
 const TENANTS = Array.from({ length: 46 }, (_, index) => `team-${index + 1}`);
-/** The tenants, and the four namespaces that every cluster has. */
-const TARGETS = TENANTS.length + 4;
+const KUBE_NAMESPACES = 3;
+/** The tenants, `default` and `kube-*`. */
+const TARGETS = TENANTS.length + 1 + KUBE_NAMESPACES;
 const RESYNCS = 3;
+const POLICY = `apiVersion: operators.csv-sync/v1alpha1
+kind: CopyPolicy
+metadata:
+  name: cluster
+spec:
+  takeover: true
+  rules:
+    - namespaces: { names: ['kube-*'] }
+      copy: None
+    - copy: Minimal
+`;
 
 /** The demo's steps. Each fails unless the API server counted exactly the fewest writes possible. */
 export class Story {
   readonly #admin: Admin;
   #controller: ControllerProcess | undefined;
-  #settings: Settings = NO_FLAGS;
+  readonly #closing = new AbortController();
+  #olm: Promise<void> | undefined;
 
   constructor(
     private readonly kubeconfig: string,
@@ -37,7 +53,7 @@ export class Story {
   async tell(): Promise<void> {
     const [admin, { signal }] = [this.#admin, this];
     const name = OPERATORS[0]?.metadata.name ?? '';
-    await installCrds(admin, minimalCrds(), signal);
+    await installCrds(admin, withPolicyCrd(), signal);
     await admin.createNamespaces([HOME, ...TENANTS]);
     await admin.create(GROUPS, { metadata: { name: 'global', namespace: HOME }, spec: {} });
     for (const csv of OPERATORS) await admin.create(CSVS, running(csv, HOME));
@@ -47,7 +63,7 @@ export class Story {
     );
 
     const copies = OPERATORS.length * TARGETS;
-    await this.#step(`Fan-out: ${copies} copies made`, 2 * copies, () => this.#start([]));
+    await this.#step(`Fan-out: ${copies} copies made`, 2 * copies, () => this.#start());
     await this.#step('Tampering: an edited copy reverted', 1, async () => {
       const ref = { namespace: 'team-1', name };
       await admin.patch(CSVS, ref, { spec: { displayName: 'Tampered' } });
@@ -65,47 +81,58 @@ export class Story {
       this.#controller?.resyncs(RESYNCS, { signal }),
     );
 
-    const full = await this.#audit();
-    print('', '$ csv-sync audit', ...auditText(full), '');
-    await this.#step(
-      `Slim: ${full.totals.copies.right} copies converted in place`,
-      2 * full.totals.copies.right,
-      () => {
-        this.#settings = settingsFrom({ slim: true });
-        return this.#start(['--slim']);
-      },
-    );
-    const slim = await this.#audit();
-    print(
-      `     The copies took ${formatBytes(full.totals.storedBytes)} and now take ${formatBytes(slim.totals.storedBytes)}.`,
-    );
+    await this.#takeOverAndBack((OPERATORS.length - 1) * (TARGETS + 1));
   }
 
   async close(): Promise<void> {
+    this.#closing.abort();
     await this.#controller?.stop();
     this.#admin.close();
+    await this.#olm;
   }
 
-  async #start(args: string[]): Promise<void> {
-    await this.#controller?.stop('SIGTERM');
-    this.#controller = new ControllerProcess(this.bundle, [
-      '--kubeconfig',
-      this.kubeconfig,
-      '--resync=1s',
-      ...args,
-    ]);
+  /** Ends as it began, so that whoever keeps the cluster can do the same by hand. */
+  async #takeOverAndBack(copies: number): Promise<void> {
+    await writeFile(join(dirname(this.kubeconfig), 'policy.yaml'), POLICY);
+    await this.#show('audit');
+    print('$ cat policy.yaml', ...POLICY.trimEnd().split('\n'));
+    await this.#show('plan', '-f', 'policy.yaml');
+
+    print(
+      'No OLM runs here, so the demo plays its part at the switch: it deletes the copies that OLM would.',
+      '',
+    );
+    this.#olm = deleteCopiesAsOlm(this.#admin, HOME, AbortSignal.any([this.signal, this.#closing.signal]));
+    const kept = copies - (OPERATORS.length - 1) * KUBE_NAMESPACES;
+    await this.#step(`Takeover: ${kept} minimal copies made`, 2 * kept, () =>
+      this.#run('takeover', '-f', 'policy.yaml', '--yes'),
+    );
+    await this.#show('audit');
+    await this.#step(`Hand-back: ${copies} full copies again`, 2 * copies, () =>
+      this.#run('handback', '--yes'),
+    );
+    await this.#admin.remove(COPY_POLICIES, { namespace: '', name: POLICY_NAME });
+  }
+
+  /** Runs a command as a user would, beside the policy file. It must exit 0. */
+  async #run(...args: string[]): Promise<string> {
+    const env = isolatedEnv({ KUBECONFIG: this.kubeconfig });
+    const options = { cwd: dirname(this.kubeconfig), env, signal: this.signal };
+    return (await promisify(execFile)(process.execPath, [this.bundle, ...args], options)).stdout;
+  }
+
+  async #show(...args: string[]): Promise<void> {
+    print('', `$ csv-sync ${args.join(' ')}`, ...(await this.#run(...args)).split('\n'));
+  }
+
+  async #start(): Promise<void> {
+    this.#controller = new ControllerProcess(this.bundle, ['--kubeconfig', this.kubeconfig, '--resync=1s']);
     await this.#controller.ready({ signal: this.signal });
   }
 
   async #converged(): Promise<void> {
-    await converge(this.#admin.client, this.#settings, {}, this.signal);
+    await converge(this.#admin.client, NO_FLAGS, {}, this.signal);
     this.signal.throwIfAborted();
-  }
-
-  async #audit(): Promise<AuditReport> {
-    const report = await audit(this.#admin.client, { settings: this.#settings }, this.signal);
-    if (report.verdict !== 'right') throw new Error('the audit found a copy that is not right');
-    return report;
   }
 
   async #step(title: string, floor: number, act: () => Promise<unknown>): Promise<void> {

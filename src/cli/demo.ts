@@ -30,11 +30,7 @@ export function demoCommand(): Command {
         const kubectl = join(plane.binaries, 'kubectl');
         const lines = [`  export KUBECONFIG=${plane.kubeconfig}`, `  ${kubectl} get csv --all-namespaces`];
         await interruptible(undefined, (signal) => {
-          print(
-            '',
-            'The cluster and the controller (--slim) stay up until Ctrl-C. In another terminal:',
-            ...lines,
-          );
+          print('', 'The cluster and the controller stay up until Ctrl-C. In another terminal:', ...lines);
           return untilAborted(signal);
         });
       }

@@ -1,12 +1,38 @@
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Child } from '../../src/sandbox/child.ts';
 import { isolatedEnv } from '../../src/sandbox/controller-process.ts';
 import { until } from '../../src/sandbox/until.ts';
-import { cli, exec, IMAGE_NODE, ROOT, scratchDir } from '../support/cli.js';
+import { exec, IMAGE_NODE, ROOT, scratchDir } from '../support/cli.js';
 
-test('the packed command runs the whole demo with no node_modules, and leaves nothing behind', async () => {
+/** Sizes depend on the API server's version, and with them the widths of columns. */
+const comparable = (text) =>
+  text
+    .replace(/[\d.]+ [KM]?i?B\b/g, 'SIZE')
+    .replace(/ +/g, ' ')
+    .trim();
+
+/** Runs each `sh` block after the first section, and compares what it prints with the `text` block below it. */
+async function followTutorial(options) {
+  const steps = readFileSync(join(ROOT, 'docs/tutorial.md'), 'utf8').split(/^## /m).slice(2).join('');
+  const blocks = [...steps.matchAll(/^```sh\n([^`]+)```\n(?:\n```text\n([^`]+)```)?/gm)];
+  expect(blocks.map(([, script]) => script).join('')).toMatch(/audit[^]*plan[^]*takeover[^]*handback/);
+  for (const [, script, shown = ''] of blocks) {
+    const { code, stdout, stderr } = await exec('sh', ['-ec', script], options);
+    expect.soft([code, comparable(stdout)], script + stdout + stderr).toEqual([0, comparable(shown)]);
+  }
+}
+
+test('the packed command runs the whole demo and the tutorial with no node_modules, and leaves nothing behind', async () => {
   const dir = scratchDir();
   // Packed from a copy without scripts, so that the bundle which other tests are running is not rebuilt.
   const manifest = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
@@ -38,9 +64,12 @@ test('the packed command runs the whole demo with no node_modules, and leaves no
       'New namespace 6',
       'Uninstall 51',
       'Quiet 0',
-      'Slim 204',
+      'Takeover 192',
+      'Hand-back 204',
     ]);
-    expect((await cli(['audit', '--slim', '--kubeconfig', kubeconfig])).code).toBe(0);
+    symlinkSync(bin, join(dir, 'csv-sync'));
+    const PATH = [dir, process.env.KUBEBUILDER_ASSETS, dirname(IMAGE_NODE), process.env.PATH].join(':');
+    await followTutorial({ cwd: dir, env: { PATH, HOME: dir, KUBECONFIG: kubeconfig } });
     const saved = readFileSync(kubeconfig, 'utf8');
     expect(await demo.stop('SIGINT')).toBe(0);
     expect([existsSync(kubeconfig), readdirSync(TMPDIR)]).toEqual([false, []]);
@@ -50,4 +79,4 @@ test('the packed command runs the whole demo with no node_modules, and leaves no
   } finally {
     await demo.stop('SIGINT');
   }
-});
+}, 300_000);
