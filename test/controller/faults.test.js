@@ -26,7 +26,7 @@ function expireWatch(proxy) {
     .response.write(`${JSON.stringify({ type: 'ERROR', object: failure(410, 'too old') })}\n`);
 }
 
-test('F2: a connection that goes silent is noticed, reconnected and caught up', async () => {
+test('a connection that goes silent is noticed, reconnected and caught up', async () => {
   const proxy = await convergedBehind(['--watch-timeout=2s']);
   const silent = proxy.on(isWatch(CSV), (call) => call.response.writeHead(200).flushHeaders(), 1);
   await until('the silent watch', () => silent.hits === 1);
@@ -36,7 +36,7 @@ test('F2: a connection that goes silent is noticed, reconnected and caught up', 
 });
 
 test.each(['apiServer', 'etcd'])(
-  'F3: it recovers alone from a restart of %s, and stays healthy meanwhile',
+  'it recovers alone from a restart of %s, and stays healthy meanwhile',
   async (which) => {
     await t.scene();
     await t.expectWrites(4, () => t.start());
@@ -53,7 +53,7 @@ test.each(['apiServer', 'etcd'])(
   },
 );
 
-test('F3: a list that is cut off before the primary deletes nothing', async () => {
+test('a list that is cut off before the primary deletes nothing', async () => {
   const proxy = await convergedBehind();
   const cutOff = (finish) => async (call) => {
     const { body } = await call.fetch();
@@ -109,7 +109,7 @@ test.each([
   expect(loud(t.controller)[0].error).toContain(message);
 });
 
-test('F5: Retry-After holds back every write for as long as the server asks', async () => {
+test('Retry-After holds back every write for as long as the server asks', async () => {
   const proxy = await FaultProxy.start(t.plane);
   await t.scene();
   proxy.on(isWrite, (call) => call.reply(429, failure(429, 'slow down'), { 'retry-after': '2' }), 1);
@@ -118,7 +118,7 @@ test('F5: Retry-After holds back every write for as long as the server asks', as
   expect(next.at - refused.at).toBeGreaterThanOrEqual(1990);
 });
 
-test('F5: a 5xx backs off for that copy alone', async () => {
+test('a 5xx backs off for that copy alone', async () => {
   const proxy = await FaultProxy.start(t.plane);
   await t.scene();
   const inA = (call) => isWrite(call) && call.namespace === 'a';
@@ -132,7 +132,7 @@ test('F5: a 5xx backs off for that copy alone', async () => {
   expect(loud(t.controller)).toHaveLength(1);
 });
 
-test('F5: a request with no answer times out, and one that landed is not doubled', async () => {
+test('a request with no answer times out, and one that landed is not doubled', async () => {
   const proxy = await FaultProxy.start(t.plane);
   await t.scene();
   proxy.on(
@@ -157,7 +157,7 @@ test('--qps spaces out requests', async () => {
   expect(limited.at(-1).at - limited[0].at).toBeGreaterThan((limited.length - 10) * 200);
 });
 
-test('F10: it waits for CRDs that are absent at start or removed later, and needs no OLMConfig CRD', async () => {
+test('it waits for CRDs that are absent at start or removed later, and needs no OLMConfig CRD', async () => {
   const crds = minimalCrds().filter(({ spec }) =>
     [CSVS, GROUPS, OLM_CONFIGS].some(({ plural }) => plural === spec.names.plural),
   );

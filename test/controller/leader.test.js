@@ -49,14 +49,14 @@ test('the standby keeps a warm cache and writes nothing, and SIGTERM hands over 
   expect(await standby.metric('csv_sync_relists_total')).toBe(0);
 });
 
-test('F12: the standby takes over from a leader that is killed', async () => {
+test('the standby takes over from a leader that is killed', async () => {
   const { leader, standby } = await pair();
   await leader.stop('SIGKILL');
   await t.expectWrites(1, tamper);
   expect(await leads(standby)).toBe(true);
 });
 
-test('F12: a leader that is paused writes nothing when it wakes to a backlog', async () => {
+test('a leader that is paused writes nothing when it wakes to a backlog', async () => {
   const { proxy, leader, standby } = await pair();
   await t.quiet(leader);
   leader.process.kill('SIGSTOP');
@@ -68,7 +68,7 @@ test('F12: a leader that is paused writes nothing when it wakes to a backlog', a
   expect([await leads(leader), await leads(standby)]).toEqual([false, true]);
 });
 
-test('F12: a leader cut off from its lease stops before the standby starts, and can lead again', async () => {
+test('a leader cut off from its lease stops before the standby starts, and can lead again', async () => {
   const { proxy, leader, standby } = await pair();
   const cut = proxy.on(
     ({ resource }) => resource === 'leases',

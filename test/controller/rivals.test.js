@@ -10,7 +10,7 @@ import { FaultProxy, isWrite } from '../support/proxy.js';
 
 const t = useCluster();
 
-test('F6: a namespace that a policy refuses gets spaced retries and one Event; the others converge', async () => {
+test('a namespace that a policy refuses gets spaced retries and one Event; the others converge', async () => {
   const proxy = await FaultProxy.start(t.plane);
   await t.scene();
   await t.admin.send('POST', `${ADMISSION}/validatingadmissionpolicies`, {
@@ -41,7 +41,7 @@ test('F6: a namespace that a policy refuses gets spaced retries and one Event; t
   await t.converged();
 });
 
-test('F6: a quota refusal is reported with its reason', async () => {
+test('a quota refusal is reported with its reason', async () => {
   await t.scene();
   const hard = { [`count/${CSVS.plural}.${CSVS.group}`]: '0' };
   const quotas = '/api/v1/namespaces/b/resourcequotas';
@@ -61,7 +61,7 @@ test.each([
     'field manager rival-tool',
   ],
   ['deletes', (rival) => rival.remove(CSVS, at('a')), 'another writer keeps removing'],
-])('F8: a rival that %s a copy every 20 ms costs at most 15 writes in 8 s', async (_, strike, named) => {
+])('a rival that %s a copy every 20 ms costs at most 15 writes in 8 s', async (_, strike, named) => {
   const proxy = await FaultProxy.start(t.plane);
   await t.scene();
   await t.expectWrites(4, () => t.start([], proxy));
@@ -91,7 +91,7 @@ test.each([
   await t.converged();
 });
 
-test('F9: a webhook that changes every copy gets one write each, then quiet', async () => {
+test('a webhook that changes every copy gets one write each, then quiet', async () => {
   await t.scene();
   let calls = 0;
   await webhook(t, ['a', 'b'], () => {
@@ -108,7 +108,7 @@ test('F9: a webhook that changes every copy gets one write each, then quiet', as
   expect(loud(t.controller)).toEqual([]);
 });
 
-test('F13: a primary that cannot be stored as a copy is reported once and retried within the budget', async () => {
+test('a primary that cannot be stored as a copy is reported once and retried within the budget', async () => {
   const namespaces = Array.from({ length: 12 }, (_, index) => `t${index}`);
   await t.scene({ namespaces, spec: { targetNamespaces: namespaces } });
   // Annotations may total 256 KiB. The primary's fit, and the two that a copy adds do not.

@@ -23,7 +23,7 @@ async function switchTo(count, ...flags) {
   expect(await t.cli('wait', ...flags)).toMatchObject({ code: 0 });
 }
 
-test('S1: stripped labels and annotations stay off copies, but the marks of a copy cannot be stripped', async () => {
+test('stripped labels and annotations stay off copies, but the marks of a copy cannot be stripped', async () => {
   await t.scene({ csvs: [] });
   await t.install('ops', DEMO, {
     labels: { 'app.kubernetes.io/instance': 'x' },
@@ -51,7 +51,7 @@ test('S1: stripped labels and annotations stay off copies, but the marks of a co
   });
 });
 
-test('S2: excluded namespaces lose only global copies, and the rest are not rewritten', async () => {
+test('excluded namespaces lose only global copies, and the rest are not rewritten', async () => {
   await t.scene({ spec: {} });
   await t.group('b', { targetNamespaces: ['kube-system'] });
   await t.install('b', { ...DEMO, metadata: { name: 'scoped.v1' } });
@@ -66,7 +66,7 @@ test('S2: excluded namespaces lose only global copies, and the rest are not rewr
   expect(await holding()).toEqual(['a', 'b', 'default', 'kube-system', 'ops']);
 });
 
-test('S3: a slim copy keeps what the console reads, ignores dropped parts, and converts both ways in place', async () => {
+test('a slim copy keeps what the console reads, ignores dropped parts, and converts both ways in place', async () => {
   await t.scene();
   await switchTo(4);
   const uids = await t.metadata('uid');

@@ -200,7 +200,7 @@ test('check names any one permission that is removed, with a rule that puts it r
   await until('check to pass', async () => (await check()).code === 0);
 });
 
-test('F7: without watch it names the rule, stays not ready, and recovers when granted', async () => {
+test('without watch it names the rule, stays not ready, and recovers when granted', async () => {
   const { env } = await podEnvironment();
   await t.scene();
   const withoutWatch = grantsOf('ClusterRole').filter(
@@ -221,7 +221,7 @@ test('F7: without watch it names the rule, stays not ready, and recovers when gr
   await pod.ready();
 });
 
-test('F11: a new token and a new CA are picked up with no restart, and no token is logged', async () => {
+test('a new token and a new CA are picked up with no restart, and no token is logged', async () => {
   const { dir, env } = await podEnvironment();
   const tokens = [readFileSync(join(dir, 'token'), 'utf8')];
   await t.scene();

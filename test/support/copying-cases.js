@@ -36,7 +36,7 @@ export function copyingCases(t, csvs) {
       await t.admin.create(CSVS, { metadata: { namespace, name, labels, annotations }, spec, status });
     });
 
-  test('C1: a converged cluster gets no write and no GET through resyncs and a restart', async () => {
+  test('a converged cluster gets no write and no GET through resyncs and a restart', async () => {
     await scene({ csvs: [] });
     await install('ops', {
       labels: { 'operators.coreos.com/package.ops': '', team: 'x' },
@@ -59,7 +59,7 @@ export function copyingCases(t, csvs) {
     expect(await t.metadata('resourceVersion')).toEqual(versions);
   });
 
-  test('C2: an edit to any part of a copy is reverted with one write, in place', async () => {
+  test('an edit to any part of a copy is reverted with one write, in place', async () => {
     await scene({ csvs: [] });
     await install('ops', { annotations: { 'olm.operatorframework.io/nonStatusCopyHash': 'left as it was' } });
     await t.expectWrites(2 * n, () => t.start());
@@ -72,7 +72,7 @@ export function copyingCases(t, csvs) {
     expect(await t.untilEvents('CopyReverted', { count: n })).toHaveLength(n);
   });
 
-  test('C3: a phase that flips 20 times during fan-out coalesces, and the last state wins', async () => {
+  test('a phase that flips 20 times during fan-out coalesces, and the last state wins', async () => {
     const namespaces = Array.from({ length: n > 1 ? 3 : 40 }, (_, index) => `t${index}`);
     await scene({ namespaces, spec: { targetNamespaces: namespaces } });
     const before = await t.admin.csvWrites();
@@ -91,13 +91,13 @@ export function copyingCases(t, csvs) {
     expect(extra).toBeLessThan(10 * namespaces.length);
   });
 
-  test('C4: a failed primary shows as Failed, reason Copied', async () => {
+  test('a failed primary shows as Failed, reason Copied', async () => {
     await converged();
     await t.expectWrites(n, () => patchStatus('ops', { phase: 'Failed', reason: 'ComponentUnhealthy' }));
     expect((await t.get('a', names[0])).status).toMatchObject({ phase: 'Failed', reason: 'Copied' });
   });
 
-  test('C5: copies of a primary deleted during downtime go, after one live read each', async () => {
+  test('copies of a primary deleted during downtime go, after one live read each', async () => {
     await scene({ spec: { targetNamespaces: ['a', 'b'] } });
     await t.expectWrites(4 * n, () => t.start());
     await t.controller.stop();
@@ -109,7 +109,7 @@ export function copyingCases(t, csvs) {
     expect((await gets()) - before).toBe(n);
   });
 
-  test('C6: a copy that names its own namespace is repaired if wanted, and otherwise deleted', async () => {
+  test('a copy that names its own namespace is repaired if wanted, and otherwise deleted', async () => {
     await scene();
     for (const namespace of ['a', 'b']) {
       await plant(namespace, (parts) => ({
@@ -122,7 +122,7 @@ export function copyingCases(t, csvs) {
     expect(await holding()).toEqual(['a', 'ops']);
   });
 
-  test('C7: a copy without status is completed if wanted, otherwise deleted, and never fanned out', async () => {
+  test('a copy without status is completed if wanted, otherwise deleted, and never fanned out', async () => {
     await scene();
     await t.group('b');
     await plant('a');
@@ -131,7 +131,7 @@ export function copyingCases(t, csvs) {
     expect(await holding()).toEqual(['a', 'ops']);
   });
 
-  test('C8: a real CSV that holds the name is untouched and reported, and the copy follows it', async () => {
+  test('a real CSV that holds the name is untouched and reported, and the copy follows it', async () => {
     await scene();
     await install('a');
     const versions = await t.metadata('resourceVersion');
@@ -142,7 +142,7 @@ export function copyingCases(t, csvs) {
     await t.expectWrites(2 * n, () => remove('a'));
   });
 
-  test('C9: of two primaries with one name the incumbent keeps the target until it leaves', async () => {
+  test('of two primaries with one name the incumbent keeps the target until it leaves', async () => {
     await converged();
     const uids = await t.metadata('uid');
     // "b" sorts before "ops", so it would win if there were no incumbent.
@@ -161,7 +161,7 @@ export function copyingCases(t, csvs) {
     });
   });
 
-  test("C10: a copy that loses its label is repaired, and loses OLM's finalizer but no other", async () => {
+  test("a copy that loses its label is repaired, and loses OLM's finalizer but no other", async () => {
     await converged();
     const ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'owner', uid: 'some-uid' }];
     await t.expectWrites(0, () =>
@@ -177,7 +177,7 @@ export function copyingCases(t, csvs) {
     });
   });
 
-  test('C11: a terminating namespace gets no write and is not counted as missing', async () => {
+  test('a terminating namespace gets no write and is not counted as missing', async () => {
     await scene({ spec: { targetNamespaces: ['a', 'b', 'absent'] } });
     await t.admin.remove(NAMESPACES, at('', 'b'));
     await t.expectWrites(2 * n, () => t.start());
@@ -193,7 +193,7 @@ export function copyingCases(t, csvs) {
     });
   });
 
-  test('C12: copies follow a retargeted group and a relabelled namespace', async () => {
+  test('copies follow a retargeted group and a relabelled namespace', async () => {
     await converged();
     const label = (name, team) => t.admin.patch(NAMESPACES, at('', name), { metadata: { labels: { team } } });
     await label('b', 'x');
@@ -205,7 +205,7 @@ export function copyingCases(t, csvs) {
     expect(await holding()).toEqual(['a', 'ops']);
   });
 
-  test('C13: a selector that matches nothing means no copies, with OLM or without', async () => {
+  test('a selector that matches nothing means no copies, with OLM or without', async () => {
     await converged();
     await t.expectWrites(n, () =>
       retarget({ targetNamespaces: null, selector: { matchLabels: { team: 'nobody' } } }),
@@ -219,7 +219,7 @@ export function copyingCases(t, csvs) {
     expect(await holding()).toEqual(['ops']);
   });
 
-  test('C14: through an upgrade both versions are copied, then only the old one goes', async () => {
+  test('through an upgrade both versions are copied, then only the old one goes', async () => {
     await converged();
     const next = csvs.map(({ metadata, spec }) => ({
       metadata: { ...metadata, name: `${metadata.name}-2` },
@@ -231,7 +231,7 @@ export function copyingCases(t, csvs) {
     expect(Object.keys(await t.metadata('uid')).every((key) => key.endsWith('-2'))).toBe(true);
   });
 
-  test('C15: with copies off only protected namespaces keep global copies, and all come back', async () => {
+  test('with copies off only protected namespaces keep global copies, and all come back', async () => {
     await scene({ spec: {}, namespaces: ['a'] });
     await t.group('a', { targetNamespaces: ['default'] });
     await t.install('a', { ...csvs[0], metadata: { name: 'scoped.v1' } });
@@ -242,7 +242,7 @@ export function copyingCases(t, csvs) {
     await t.expectWrites(2 * n * BUILT_IN.length, () => t.admin.setCopiesDisabled(false));
   });
 
-  test('C16: a primary restored elsewhere with its old annotations is left alone and reported', async () => {
+  test('a primary restored elsewhere with its old annotations is left alone and reported', async () => {
     await scene({ csvs: [], spec: {} });
     await install('ops', {
       annotations: {
@@ -256,7 +256,7 @@ export function copyingCases(t, csvs) {
     expect((await t.untilEvents('CopiesHeld', { count: n }))[0].message).toContain('ForeignAnnotations');
   });
 
-  test('F1: a 410 as a reply, as an event or during a list leads to a quiet relist that finds deletions', async () => {
+  test('a 410 as a reply, as an event or during a list leads to a quiet relist that finds deletions', async () => {
     const proxy = await FaultProxy.start(t.plane);
     await converged([], proxy);
     const gone = failure(410, 'too old resource version', { reason: 'Expired' });
@@ -296,7 +296,7 @@ export function copyingCases(t, csvs) {
     expect(loud(t.controller).filter(({ reason }) => reason !== 'RivalWriter')).toEqual([]);
   });
 
-  test('F4: "modified" and "already exists" are decided again on fresh state, without a warning', async () => {
+  test('"modified" and "already exists" are decided again on fresh state, without a warning', async () => {
     const proxy = await FaultProxy.start(t.plane);
     await scene();
     await t.admin.patch(GROUPS, at('ops', 'group'), { spec: { targetNamespaces: ['a', 'late'] } });
