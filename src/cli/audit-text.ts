@@ -1,75 +1,103 @@
-import type { AuditReport, OperatorReport } from '../inspect/audit.ts';
-import type { Sample } from '../inspect/sample.ts';
-import { describeProblems } from './problems.ts';
-import { formatBytes, some, table } from './terminal.ts';
+import type { AuditReport } from '../inspect/audit.ts';
+import { CHOICES } from '../inspect/costs.ts';
+import { isRight } from '../inspect/inspect.ts';
+import type { OperatorReport } from '../inspect/operators.ts';
+import { printable } from '../telemetry/escape.ts';
+import * as words from './audit-words.ts';
+import { describeDiff, describeProblems, labelOf } from './problems.ts';
+import { COLUMNS, formatBytes, some, table, wrap } from './terminal.ts';
 
-const COUNTS = ['wanted', 'right', 'missing', 'drifted', 'orphaned', 'conflict', 'held'] as const;
+/** Tenants' own installs can number thousands, and have no copies. */
+const MAX_IDLE_ROWS = 10;
 
-const VERDICTS = {
-  right: 'All is right.',
-  wrong: 'Not all is right.',
-  unknown: 'The copies are right, but the write rate is unknown.',
-};
-
-/** The report as a person reads it. */
-export function auditText(report: AuditReport): string[] {
-  const { operators, totals, subscriptions, sample, notes } = report;
-  const row = (
-    label: string,
-    { copies, storedBytes, slimSavesBytes }: AuditReport['totals'],
-  ): (string | number)[] => [
-    label,
-    ...COUNTS.map((count) => copies[count]),
-    formatBytes(storedBytes),
-    formatBytes(slimSavesBytes),
-  ];
-  const rows = [
-    ['OPERATOR', ...COUNTS.map((count) => count.toUpperCase()), 'STORED', 'SLIM SAVES'],
-    ...operators.map((operator) => row(`${operator.namespace || '?'}/${operator.name}`, operator)),
-    row('total', totals),
-  ];
+/** The report as a person reads it: in 80 columns, unless it is `wide`. */
+export function auditText(report: AuditReport, wide = false): string[] {
+  const { operators, sample, notes } = report;
+  const prose = (lines: readonly string[]): string[] => (wide ? [...lines] : lines.flatMap(hanging));
   const sections = [
-    operators.length > 0 ? table(rows) : ['There are no CSVs.'],
-    operators.flatMap(describeProblems),
-    ...operators.map(diffLines),
-    subscriptions.map(
-      ({ namespace, name, csv }) =>
-        `Subscription ${namespace}/${name} takes the copy ${csv} for its installed CSV`,
-    ),
-    sample ? sampleLines(sample) : [],
-    notes.map((note) => `note: ${note}`),
-    [report.takeover === 'foreign' ? 'The copies could not be judged.' : VERDICTS[report.verdict]],
+    prose(words.sourceWords(report)),
+    operators.length > 0
+      ? overview(report, wide)
+      : [report.scope ? 'There are no such CSVs.' : 'There are no CSVs.'],
+    prose([...operators.flatMap(describeProblems), ...hint(report)]),
+    ...operators.map((operator) => prose(diffLines(operator))),
+    prose(words.otherProblems(report)),
+    prose(sample ? words.sampleWords(sample) : []),
+    prose(notes.map((note) => `note: ${note}`)),
+    [words.verdictWords(report)],
+    ...adviceSections(report),
   ];
   return sections
     .filter((lines) => lines.length > 0)
     .flatMap((lines, index) => (index > 0 ? ['', ...lines] : lines));
 }
 
-function diffLines({ name, diffs = [], copies }: OperatorReport): string[] {
-  const lines = diffs.flatMap(({ namespace, changes, moreChanges }) => [
-    `${namespace}/${name}`,
-    ...changes.map(({ path, wanted = 'absent', actual = 'absent', managers }) => {
-      const by = managers.length > 0 ? ` (written by ${managers.join(', ')})` : '';
-      return `  ${path}: is ${actual}, should be ${wanted}${by}`;
-    }),
-    ...(moreChanges > 0 ? [`  and ${moreChanges} more fields`] : []),
-  ]);
-  const rest = copies.drifted - diffs.length;
-  return diffs.length > 0 && rest > 0 ? [...lines, `and ${rest} more drifted copies of ${name}`] : lines;
+function hanging(line: string): string[] {
+  const indent = /^ */.exec(line)?.[0] ?? '';
+  if (printable(line).length <= COLUMNS) return [line];
+  return wrap(line, indent.length + 2).map((part, index) => indent + (index > 0 ? '  ' : '') + part);
 }
 
-function sampleLines(sample: Sample): string[] {
-  const { seconds, writes, changes, rewritten } = sample;
-  const lines = [
-    writes === null
-      ? `In ${seconds} s a watch saw ${changes} changes to CSVs. The write rate is unknown: ${sample.unavailable ?? ''}`
-      : `In ${seconds} s the API server counted ${writes} writes to CSVs (${sample.writesPerSecond ?? 0}/s), and a watch saw ${changes} changes.`,
+function overview(report: AuditReport, wide: boolean): string[] {
+  const counts = words.countsIn(report);
+  const cells = ({ copies, storedBytes, slimSavesBytes }: AuditReport['totals']): (string | number)[] =>
+    wide
+      ? [...counts.map((count) => copies[count]), formatBytes(storedBytes), formatBytes(slimSavesBytes)]
+      : [copies.wanted, copies.right, words.wrongCopies(copies), formatBytes(storedBytes)];
+  const head = wide ? [...counts, 'stored', 'slim saves'] : ['wanted', 'right', 'wrong', 'stored'];
+  const idle = (each: OperatorReport): boolean =>
+    isRight(each) && Object.values(each.copies).every((count) => !count);
+  const idlers = report.operators.filter(idle).length;
+  const folded = !wide && idlers > MAX_IDLE_ROWS;
+  const shown = report.operators.filter((operator) => !folded || !idle(operator));
+  const rows = [head.map((name) => name.toUpperCase()), ...shown.map(cells), cells(report.totals)];
+  const taken = Math.max(...table(rows.map((row) => ['', ...row])).map(({ length }) => length));
+  const labels = ['OPERATOR', ...shown.map((each) => fit(each, wide ? Infinity : COLUMNS - taken)), 'total'];
+  return [
+    ...table(rows.map((row, index) => [labels[index] ?? '', ...row])),
+    ...(folded ? [`${idlers} more have no copies and want none; -o wide lists them.`] : []),
   ];
-  if (sample.wastedWrites)
-    lines.push(`Something is hot-looping: ${sample.wastedWrites} writes changed nothing.`);
-  if (rewritten.length > 0) lines.push(`Something is hot-looping: it keeps rewriting ${some(rewritten)}.`);
-  if (sample.hotLoop === false) lines.push('No hot loop in that time.');
-  if (writes !== null)
-    lines.push('The counters cover one API server replica; writes that went to another are not in them.');
-  return lines;
+}
+
+/** The namespace gives way first, since the name says more. */
+function fit(operator: OperatorReport, width: number): string {
+  const label = printable(labelOf(operator));
+  if (label.length <= width) return label;
+  const head = Math.max(6, width - 4 - printable(operator.name).length);
+  return `${label.slice(0, head)}...${label.slice(head + 3 - width)}`;
+}
+
+function hint({ operators }: AuditReport): string[] {
+  const wrong = operators.some((operator) => !isRight(operator));
+  return wrong ? ['For the cause and the next step: csv-sync explain OPERATOR -n NAMESPACE'] : [];
+}
+
+function diffLines({ name, distinctDiffs, copies }: OperatorReport): string[] {
+  if (!distinctDiffs) return [];
+  const lines = distinctDiffs.flatMap(({ namespaces, ...diff }) => [
+    namespaces.length > 1
+      ? `${namespaces.length} copies of ${name}, in ${some(namespaces)}`
+      : `${namespaces.join()}/${name}`,
+    ...describeDiff(diff).map((line) => `  ${line}`),
+  ]);
+  const rest = distinctDiffs.reduce((left, { namespaces }) => left - namespaces.length, copies.drifted);
+  return rest > 0 ? [...lines, `and ${rest} more drifted copies of ${name}`] : lines;
+}
+
+function adviceSections(report: AuditReport): string[][] {
+  const { advice } = report;
+  if (!advice) return [];
+  const choices = table(
+    CHOICES.map((choice) => [words.CHOICE_NAMES[choice], formatBytes(advice.costs[choice])]),
+  );
+  const estimated = advice.action !== 'dump-more' && advice.costs.full > 0;
+  return [
+    [...wrap(words.sizeWords(advice)), ...(estimated ? choices.map((line) => `  ${line}`) : [])],
+    [
+      ...wrap(`Advice: ${advice.summary} ${advice.reason}`),
+      // A command is never wrapped, so that it can be pasted.
+      ...(advice.command ? advice.command.split('\n').map((line) => `  ${line}`) : []),
+    ],
+    words.unsampledWords(report).flatMap((line) => wrap(line)),
+  ];
 }

@@ -7,6 +7,7 @@ import { cleanupCommand } from './cleanup.ts';
 import { completionCommand, offerCompletions } from './completion.ts';
 import { connectionOptions, VERSION } from './connect.ts';
 import { demoCommand } from './demo.ts';
+import { explainCommand } from './explain.ts';
 import { applyEnvironment, deferOptions, normaliseSwitches } from './flags.ts';
 import { handbackCommand } from './handback.ts';
 import { planCommand } from './plan.ts';
@@ -37,6 +38,7 @@ function buildProgram(): Command {
   for (const each of [
     runCommand(),
     auditCommand(),
+    explainCommand(),
     writesCommand(),
     planCommand(),
     takeoverCommand(),

@@ -20,7 +20,7 @@ export interface PolicyFlags {
 }
 
 /** A list flag takes commas, and adds up when it is repeated. */
-function listed(flags: string, description: string, parseItem: (item: string) => unknown): Option {
+export function listed(flags: string, description: string, parseItem: (item: string) => unknown): Option {
   const option = valued(flags, description, (value) => list(value).map(parseItem));
   const parse = option.parseArg as (value: string) => unknown[];
   return option.argParser((value, earlier: unknown[] | undefined) => [...(earlier ?? []), ...parse(value)]);

@@ -61,3 +61,15 @@ export function some(items: readonly string[], total = items.length): string {
   const shown = items.slice(0, 5);
   return shown.join(', ') + (total > shown.length ? ` and ${total - shown.length} more` : '');
 }
+
+export const COLUMNS = 80;
+
+/** Breaks text at spaces, into lines that fit after an indent. */
+export function wrap(text: string, indent = 0): string[] {
+  const width = COLUMNS - indent;
+  return printable(text).match(new RegExp(`\\S.{0,${width - 1}}(?= |$)|\\S{${width}}`, 'gu')) ?? [];
+}
+
+export function jsonLines(value: unknown): string[] {
+  return JSON.stringify(value, undefined, 2).split('\n');
+}

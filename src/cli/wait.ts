@@ -7,11 +7,12 @@ import { connectionOptions, oneShot, timeoutOption, type ConnectionFlags } from 
 import { command, oneOf, UsageError, valued } from './flags.ts';
 import { describeProblems } from './problems.ts';
 import { settingsFrom, policyOptions, type PolicyFlags } from './policy-flags.ts';
-import { complain, print } from './terminal.ts';
+import { complain, jsonLines, print } from './terminal.ts';
 
 interface WaitFlags extends ConnectionFlags, PolicyFlags {
   timeout: number;
   for: 'synced' | 'delete';
+  output: 'text' | 'json';
 }
 
 function parsePrimary(text: string): NamespacedName {
@@ -25,6 +26,7 @@ export function waitCommand(): Command {
   return command(
     'wait',
     'return as soon as the copies of one primary, or of all, are right',
+    valued('-o, --output <format>', 'text or json', oneOf(['text', 'json']), 'text'),
     timeoutOption('2m'),
     valued(
       '--for <condition>',
@@ -44,6 +46,10 @@ export function waitCommand(): Command {
       return oneShot(flags, async (client, signal) => {
         const result = await converge(client, settings, { primary, gone }, signal);
         const { right, outstanding, absent, standingDown } = result;
+        if (flags.output === 'json') {
+          print(...jsonLines({ met: isMet(result), right, outstanding, absent, standingDown }));
+          return Number(!isMet(result));
+        }
         if (isMet(result)) {
           print(gone ? `${argument ?? ''} and its copies are gone` : `${right} copies are right`);
           return 0;

@@ -1,9 +1,8 @@
 import type { Loop } from '../inspect/write-loops.ts';
 import type { Tally, WritesReport } from '../inspect/writes.ts';
 import { printable } from '../telemetry/escape.ts';
-import { table } from './terminal.ts';
+import { table, wrap } from './terminal.ts';
 
-const COLUMNS = 80;
 /** Leaves room for counts of eight digits. */
 const LABEL_WIDTH = 42;
 const MAX_ROWS = 10;
@@ -21,11 +20,6 @@ const product = (userAgent: string): string => userAgent.split(' ')[0] ?? '';
 function shorten(text: string): string {
   const shown = printable(text).replace(/^system:serviceaccount:/, 'sa:');
   return shown.length <= LABEL_WIDTH ? shown : `${shown.slice(0, 11)}...${shown.slice(14 - LABEL_WIDTH)}`;
-}
-
-function wrap(text: string): string[] {
-  const lines = printable(text).match(new RegExp(`\\S.{0,${COLUMNS - 1}}(?= |$)|\\S{${COLUMNS}}`, 'g'));
-  return lines ?? [];
 }
 
 /** The report as a person reads it. `wide` shows every row and whole names, in as many columns as that takes. */
@@ -46,7 +40,8 @@ export function writesText(report: WritesReport, wide: boolean): string[] {
     return rest > 0 ? [...lines, `and ${rest} ${inOrder ? 'quieter' : 'more'}; -o wide shows all`] : lines;
   };
   const { writers, verbs, operators, minutes, loops, notes } = report;
-  const prose = (paragraphs: string[]): string[] => (wide ? paragraphs : paragraphs.flatMap(wrap));
+  const prose = (paragraphs: string[]): string[] =>
+    wide ? paragraphs : paragraphs.flatMap((text) => wrap(text));
   const sections = [
     prose(overview(report)),
     section(

@@ -1,198 +1,181 @@
 import type { Client } from '../kube/client/client.ts';
 import { hasCode, messageOf } from '../kube/errors.ts';
-import { pathOf } from '../kube/resource.ts';
-import { ApiSource, asObject, type OnItem } from '../kube/informer/source.ts';
-import { diffCopy, type FieldChange } from '../olm/diff.ts';
-import { CSVS, keyOf, OPT_OUT_LABEL, SUBSCRIPTIONS } from '../olm/names.ts';
-import type { Ignored, TakeoverState } from '../olm/planner.ts';
-import type { Settings } from '../olm/settings.ts';
-import { noCounts, type Finding } from '../olm/survey.ts';
-import { fieldsOf, type NamespacedName, type Lister } from '../olm/types.ts';
-import { Informers } from '../view/informers.ts';
-import { Inspector, isRight, TAKEOVER_PROBLEMS, type Standing } from './inspect.ts';
-import { Sampler, type Sample } from './sample.ts';
-import { stored } from '../view/transform.ts';
-import { Weigher, type Weight } from './weigher.ts';
+import type { TakeoverState } from '../olm/planner.ts';
+import type { Lister, NamespacedName } from '../olm/types.ts';
+import { recommend, type Recommendation } from './advice.ts';
+import { noCosts, weighChoices, type Costs } from './costs.ts';
+import { noCopies, TAKEOVER_PROBLEMS } from './inspect.ts';
+import { matchOperator, noSuchOperator, ownersIn, requireNamespace } from './operator-name.ts';
+import { judgeOperators, type Judgement, type OperatorReport, type Scope } from './operators.ts';
+import { Sampler, withGrace, type Sample } from './sample.ts';
+import { etcdBytes } from './servers.ts';
+import {
+  listCluster,
+  liveSnapshot,
+  takeSnapshot,
+  type Snapshot,
+  type SnapshotOptions,
+  type Source,
+} from './source.ts';
+import { listSubscriptions, misled, type Subscription } from './subscriptions.ts';
+import { verdictOf, type Verdict } from './verdict.ts';
 
-export interface OperatorReport extends Standing, Weight {
-  diffs?: { namespace: string; changes: FieldChange[]; moreChanges: number }[];
+/** This is part of audit's JSON. */
+export interface Advice extends Recommendation {
+  copies: number;
+  costs: Costs;
+  etcdBytes: number | null;
 }
 
-export interface AuditReport {
-  verdict: 'right' | 'wrong' | 'unknown';
+export interface AuditReport extends Judgement {
+  verdict: Verdict;
   takeover: TakeoverState;
-  operators: OperatorReport[];
-  totals: Weight & { copies: Standing['copies'] };
+  /** `time` is the latest that a dump mentions. */
+  source: { kind: 'cluster' } | { kind: 'dump'; paths: readonly string[]; time: string | null };
+  /** Only for a report that was narrowed. */
+  scope?: Scope | undefined;
+  totals: Pick<OperatorReport, 'copies' | 'storedBytes' | 'slimSavesBytes'>;
   /** Subscriptions whose installed CSV is only a copy. */
   subscriptions: (NamespacedName & { csv: string })[];
-  sample?: Sample;
-  notes: string[];
+  subscriptionsChecked: boolean;
+  sample?: Sample | undefined;
+  /** Only for a report on the whole cluster. */
+  advice?: Advice | undefined;
 }
 
-export interface AuditOptions {
-  settings: Settings;
-  diff?: boolean | undefined;
+export interface AuditOptions extends Pick<SnapshotOptions, 'settings' | 'progress'> {
+  operator?: string | undefined;
+  namespace?: string | undefined;
+  diff?: boolean | 'if-allowed' | undefined;
   sampleMs?: number | undefined;
-  progress?: (line: string) => void;
+  sampling?: (line: string) => void;
 }
-
-/** Each diff costs a GET, and after a change of options every copy has drifted in the same way. */
-const MAX_DIFFS_PER_OPERATOR = 25;
-const MAX_CHANGES_PER_COPY = 25;
-
-const IGNORED: Partial<Record<Ignored, string>> = {
-  optOut: `namespaces labelled ${OPT_OUT_LABEL}=true were not judged: the label has no effect while OLM is copying`,
-  console:
-    "the copies in openshift are the console's, and were not judged; --protected-namespaces openshift includes them",
-};
 
 /** Judges every copy with the controller's planner. Sends nothing but GETs. */
-export async function audit(
-  client: Client,
-  options: AuditOptions,
-  signal: AbortSignal,
-): Promise<AuditReport> {
-  const { settings, progress } = options;
-  let read = 0;
-  const weigher = new Weigher(settings, () => progress?.(`read ${++read} CSVs`));
-  const { informers, sample } = await observe(client, weigher, options, signal);
+export async function audit(source: Source, options: AuditOptions, outer: AbortSignal): Promise<AuditReport> {
+  const { snapshot, scope, sample } = await observe(source, options, outer);
+  const signal = sample ? withGrace(outer) : outer;
+  const { view, planner, dump, now } = snapshot;
+  const takeover = planner.takeoverState(view);
+  const weights = weighChoices(snapshot);
+  const judgement = await judgeOperators(snapshot, weights, { ...scope, diff: options.diff }, signal);
+  const { operators } = judgement;
 
-  const { view: lister, planner } = informers;
-  const inspector = new Inspector(lister, planner);
-  const takeover = planner.takeoverState(lister);
-  const operators: OperatorReport[] = [];
-  const notes = new Set(
-    [
-      TAKEOVER_PROBLEMS[takeover],
-      informers.policy?.invalid && `the CopyPolicy is invalid: ${informers.policy.invalid}`,
-    ].filter((note) => typeof note === 'string'),
+  const all = source.kind === 'cluster' ? await subscriptionsIn(source.client, signal) : dumped(snapshot);
+  const subscriptions = misled(typeof all === 'string' ? [] : all, view).filter(
+    ({ namespace, csv }) =>
+      (scope?.namespace ?? namespace) === namespace && (scope?.operator?.name ?? csv) === csv,
   );
-  const onIgnored = (_: NamespacedName, why: Ignored): void => {
-    if (IGNORED[why]) notes.add(IGNORED[why]);
-  };
-  for (const name of lister.names()) {
-    const findings: Finding[] = [];
-    const weights = new Map<string, Weight>();
-    const onFinding = (finding: Finding): void => {
-      const { owner, seen, state } = finding;
-      const weight = seen && state !== 'conflict' ? weigher.weights.get(seen) : undefined;
-      if (weight) weights.set(owner.namespace, add(weight, weights.get(owner.namespace) ?? NOTHING));
-      if (options.diff && state === 'drifted') findings.push(finding);
-    };
-    const standings = inspector.inspect(name, { now: Date.now(), onFinding, onIgnored });
-    for (const standing of standings) {
-      const drifted = findings.filter(({ owner }) => owner.namespace === standing.namespace);
-      const diffs = options.diff
-        ? await diffsOf(client, drifted.slice(0, MAX_DIFFS_PER_OPERATOR), signal)
-        : undefined;
-      operators.push({ ...standing, ...(weights.get(standing.namespace) ?? NOTHING), diffs });
-    }
-  }
-  operators.sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
+  const notes = [
+    TAKEOVER_PROBLEMS[takeover],
+    ...snapshot.notes,
+    ...judgement.notes,
+    typeof all === 'string' && `Subscriptions were not checked: ${all}`,
+  ].filter((note) => typeof note === 'string');
 
-  const subscriptions = await misledSubscriptions(client, lister, signal).catch((error: unknown) => {
-    if (!hasCode(error, 403, 404)) throw error;
-    notes.add(
-      `Subscriptions were not checked: ${error.code === 404 ? 'their CRD is not installed' : messageOf(error)}`,
-    );
-    return [];
-  });
-  const wrong = !operators.every(isRight) || subscriptions.length > 0 || sample?.hotLoop === true;
-  const judged =
-    wrong || takeover === 'standing_down' ? 'wrong' : sample?.hotLoop === null ? 'unknown' : 'right';
-  const verdict = takeover === 'foreign' ? 'unknown' : judged;
-  return {
-    verdict,
-    takeover,
-    operators,
-    totals: totalOf(operators),
-    subscriptions,
-    sample,
-    notes: [...notes],
+  const advise = async (): Promise<Advice> => {
+    const costs = sum([...weights.costs.values()], noCosts());
+    const summary = dump?.gaps.summary;
+    const recommendation = recommend({
+      costs,
+      takeover,
+      sample,
+      copiesDisabled: view.config()?.copiesDisabled ?? false,
+      console: view.namespaces().has('openshift-console'),
+      incomplete: judgement.unjudged.some(({ reason }) => reason === 'groups' || summary?.onlyNamespace),
+      from: source.kind === 'dump' ? source.paths.map((path) => ` --from ${word(path)}`).join('') : '',
+    });
+    const etcd = source.kind === 'cluster' ? await etcdBytes(source.client, signal) : null;
+    return { ...recommendation, copies: countCopies(view), costs, etcdBytes: etcd };
   };
+  const bytes = sum(operators, { storedBytes: 0, slimSavesBytes: 0 });
+  const time = now > 0 ? new Date(now).toISOString().replace('.000', '') : null;
+  const report: Omit<AuditReport, 'verdict'> = {
+    takeover,
+    source: source.kind === 'cluster' ? { kind: 'cluster' } : { ...source, time },
+    scope,
+    ...judgement,
+    totals: {
+      copies: sum(
+        operators.map(({ copies }) => copies),
+        noCopies(),
+      ),
+      ...bytes,
+    },
+    subscriptions,
+    subscriptionsChecked: typeof all !== 'string',
+    sample,
+    notes,
+    advice: scope ? undefined : await advise(),
+  };
+  return { verdict: verdictOf(report), ...report };
 }
 
 async function observe(
-  client: Client,
-  weigher: Weigher,
-  { settings, sampleMs, progress }: AuditOptions,
+  source: Source,
+  options: AuditOptions,
   signal: AbortSignal,
-): Promise<{ informers: Informers; sample?: Sample }> {
+): Promise<{ snapshot: Snapshot; scope: Scope | undefined; sample?: Sample }> {
+  const { settings, progress, sampleMs, diff } = options;
+  if (source.kind === 'dump' || !sampleMs) {
+    const snapshot = await takeSnapshot(source, { settings, progress, keep: () => Boolean(diff) }, signal);
+    return { snapshot, scope: scopeIn(snapshot, options) };
+  }
+  const { client } = source;
   const sampler = new Sampler();
-  const informers = new Informers(client, {
-    settings,
-    transform: weigher.transform,
-    consistent: true,
-    onChange: (change) => sampler.onChange(change),
-    onNotice: (resource, { kind }) => {
-      if (resource === CSVS && (kind === 'failed' || kind === 'expired')) sampler.onGap();
-    },
-  });
-  await informers.load(signal);
-  if (!sampleMs) return { informers };
+  const informers = await listCluster(client, { settings, progress, ...sampler.watching }, signal);
+  // Before the wait, which a typo would waste.
+  const scope = scopeIn(liveSnapshot(client, informers), options);
   const stop = new AbortController();
   const watching = informers.run(stop.signal);
   try {
-    return { informers, sample: await sampler.measure(client, sampleMs, signal, progress) };
+    const sample = await sampler.measure(client, sampleMs, signal, options.sampling);
+    return { snapshot: liveSnapshot(client, informers), scope, sample };
   } finally {
     stop.abort();
     await watching;
   }
 }
 
-async function diffsOf(
+function scopeIn(snapshot: Snapshot, { operator: text, namespace }: AuditOptions): Scope | undefined {
+  if (namespace !== undefined) requireNamespace(snapshot, namespace);
+  if (text === undefined) return namespace === undefined ? undefined : { namespace };
+  return { namespace, operator: matchOperator(text, ownersIn(snapshot.view)) ?? noSuchOperator(text) };
+}
+
+/** Or why they could not be listed. */
+async function subscriptionsIn(
   client: Client,
-  drifted: Finding[],
   signal: AbortSignal,
-): Promise<OperatorReport['diffs']> {
-  const diffs: OperatorReport['diffs'] = [];
-  for (const { ref, plan } of drifted) {
-    if (plan.verdict.kind !== 'wanted') continue;
-    try {
-      const copy = stored(
-        asObject(await client.json({ path: pathOf(CSVS, ref.namespace, ref.name), signal })),
-      );
-      const changes = diffCopy(plan.verdict.wanted, copy);
-      diffs.push({
-        namespace: ref.namespace,
-        moreChanges: changes.splice(MAX_CHANGES_PER_COPY).length,
-        changes,
-      });
-    } catch (error) {
-      if (!hasCode(error, 404)) throw error;
-    }
+): Promise<readonly Subscription[] | string> {
+  try {
+    return await listSubscriptions(client, signal);
+  } catch (error) {
+    if (!hasCode(error, 403, 404)) throw error;
+    return error.code === 404 ? 'their CRD is not installed' : messageOf(error);
   }
-  return diffs;
 }
 
-async function misledSubscriptions(
-  client: Client,
-  lister: Lister,
-  signal: AbortSignal,
-): Promise<AuditReport['subscriptions']> {
-  const misled: AuditReport['subscriptions'] = [];
-  const onItem: OnItem = (object) => {
-    const { namespace = '', name } = object.metadata;
-    const { installedCSV, currentCSV } = fieldsOf(stored(object).status);
-    const names = [installedCSV, currentCSV].filter((each) => typeof each === 'string');
-    const csv = names.find((each) => lister.csvsNamed(each).get(namespace)?.kind === 'copy');
-    if (csv) misled.push({ namespace, name, csv });
-  };
-  await new ApiSource(client, SUBSCRIPTIONS).list({ kind: 'latest' }, onItem, signal);
-  return misled;
+function dumped({ dump }: Snapshot): readonly Subscription[] | string {
+  return dump?.subscriptions.length ? dump.subscriptions : 'the dump has none';
 }
 
-const NOTHING: Weight = { storedBytes: 0, slimSavesBytes: 0 };
-
-function add(a: Weight, b: Weight): Weight {
-  return { storedBytes: a.storedBytes + b.storedBytes, slimSavesBytes: a.slimSavesBytes + b.slimSavesBytes };
+function countCopies(view: Lister): number {
+  return [...view.names()].reduce(
+    (count, name) => count + view.csvsNamed(name).size - view.primariesNamed(name).size,
+    0,
+  );
 }
 
-function totalOf(operators: readonly OperatorReport[]): AuditReport['totals'] {
-  const copies = { wanted: 0, ...noCounts() };
-  for (const operator of operators) {
-    for (const state of Object.keys(copies) as (keyof typeof copies)[])
-      copies[state] += operator.copies[state];
-  }
-  return { copies, ...operators.reduce(add, NOTHING) };
+function sum<K extends string>(
+  parts: readonly Record<NoInfer<K>, number>[],
+  total: Record<K, number>,
+): Record<K, number> {
+  for (const part of parts) for (const key of Object.keys(total) as K[]) total[key] += part[key];
+  return total;
+}
+
+/** As a shell needs it. */
+function word(text: string): string {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

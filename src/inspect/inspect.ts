@@ -1,17 +1,28 @@
 import { describeHold, type Hold } from '../olm/intent.ts';
 import type { Planner, TakeoverState } from '../olm/planner.ts';
-import { surveyName, type State, type SurveyOptions } from '../olm/survey.ts';
+import { noCounts, surveyName, type Finding, type State, type SurveyOptions } from '../olm/survey.ts';
 import type { Lister, NamespacedName } from '../olm/types.ts';
 
-type Problem = Exclude<State, 'right' | 'held' | 'settling'>;
+export type Problem = Exclude<State, 'right' | 'held' | 'settling'>;
 
 /** How one primary's copies stand. This is part of audit's JSON. */
 export interface Standing extends NamespacedName {
   /** False where only orphans are left. */
   exists: boolean;
   held: { reason: Hold; message: string } | null;
-  copies: Record<State | 'wanted', number>;
+  copies: Record<State | 'wanted' | 'unjudged', number>;
   namespaces: Record<Problem, string[]>;
+}
+
+export function noCopies(): Standing['copies'] {
+  return { wanted: 0, ...noCounts(), unjudged: 0 };
+}
+
+export interface InspectOptions extends Pick<SurveyOptions, 'now' | 'onIgnored'> {
+  include?: (finding: Finding) => boolean;
+  /** Such a finding counts as `unjudged`, and as nothing else. */
+  doubted?: (finding: Finding) => boolean;
+  onFinding?: (finding: Finding, counted: State | 'unjudged') => void;
 }
 
 /** A copy that is settling is not wrong. */
@@ -39,36 +50,36 @@ export class Inspector {
     this.#olm = planner.olmPlanner();
   }
 
-  inspect(name: string, options: Pick<SurveyOptions, 'now' | 'onFinding' | 'onIgnored'>): Standing[] {
-    const problems = new Map<string, Standing['namespaces']>();
-    const problemsOf = ({ namespace }: NamespacedName): Standing['namespaces'] => {
-      const lists = problems.get(namespace) ?? { missing: [], drifted: [], orphaned: [], conflict: [] };
-      problems.set(namespace, lists);
-      return lists;
+  inspect(name: string, options: InspectOptions): Standing[] {
+    const { include, doubted, onFinding } = options;
+    const tallied = new Map<string, Pick<Standing, 'copies' | 'namespaces'>>();
+    const tallyOf = ({ namespace }: NamespacedName): Pick<Standing, 'copies' | 'namespaces'> => {
+      const tally = tallied.get(namespace) ?? {
+        copies: noCopies(),
+        namespaces: { missing: [], drifted: [], orphaned: [], conflict: [] },
+      };
+      tallied.set(namespace, tally);
+      return tally;
     };
-    const tallies = surveyName(this.lister, this.planner, name, {
+    const owners = surveyName(this.lister, this.planner, name, {
       ...options,
       olm: this.#olm,
       onFinding: (finding) => {
-        const { state, owner, ref } = finding;
-        if (state !== 'right' && state !== 'held' && state !== 'settling')
-          problemsOf(owner)[state].push(ref.namespace);
-        options.onFinding?.(finding);
+        if (include?.(finding) === false) return;
+        const { copies, namespaces } = tallyOf(finding.owner);
+        const state = doubted?.(finding) ? 'unjudged' : finding.state;
+        copies[state]++;
+        if (state !== 'orphaned' && state !== 'held' && state !== 'unjudged') copies.wanted++;
+        if (state in namespaces) namespaces[state as Problem].push(finding.ref.namespace);
+        onFinding?.(finding, state);
       },
     });
-    return tallies.map((tally) => {
-      const { namespace, primary, hold, counts } = tally;
-      return {
-        namespace,
-        name,
-        exists: primary !== undefined,
-        held: hold && primary ? { reason: hold, message: describeHold(hold, primary) } : null,
-        copies: {
-          wanted: counts.right + counts.missing + counts.drifted + counts.conflict + counts.settling,
-          ...counts,
-        },
-        namespaces: problemsOf(tally),
-      };
-    });
+    return owners.map(({ namespace, primary, hold }) => ({
+      namespace,
+      name,
+      exists: primary !== undefined,
+      held: hold && primary ? { reason: hold, message: describeHold(hold, primary) } : null,
+      ...tallyOf({ namespace, name }),
+    }));
   }
 }

@@ -1,113 +1,136 @@
 import type { Client } from '../kube/client/client.ts';
-import { hasCode, messageOf } from '../kube/errors.ts';
-import { countWrites, readServerCounters, type ServerCounters } from '../kube/request-counts.ts';
 import { sleep } from '../kube/timing.ts';
-import { CSVS, keyOf } from '../olm/names.ts';
-import type { Change } from '../view/informers.ts';
+import { CSVS } from '../olm/names.ts';
+import { Rewrites, type Rewrite } from './rewrites.ts';
+import { countServers, cover, increase, readWrites, type Cover, type Reading } from './servers.ts';
+import type { Watching } from './source.ts';
 
 /** This is part of audit's JSON. */
-export interface Sample {
+export interface Sample extends Cover {
   seconds: number;
   /** Null where the API server's counters could not be used; `unavailable` then says why. */
   writes: number | null;
   writesPerSecond: number | null;
-  unavailable: string | null;
   changes: number;
   /** Writes that changed nothing, where they are too many to be chance; otherwise 0. */
   wastedWrites: number;
   /** Copies that changed again and again, with no change of a primary to explain it. */
   rewritten: string[];
+  /** Those of them whose writers or fields were seen. */
+  rewrites: Rewrite[];
+  /** Totals since the start. */
+  timeline: { seconds: number; writes: number | null; changes: number }[];
   hotLoop: boolean | null;
 }
 
 /** Requests in flight at either end of the sample, and ordinary conflicts, stay below this. */
 const MIN_WASTED_WRITES = 10;
-const MIN_UNEXPLAINED_CHANGES = 6;
+/** With this many connections a server, a balancer that picks at random seldom misses one. */
+const READS_PER_SERVER = 4;
+const MAX_READS = 20;
+/** A reading is some megabytes from each connection. */
+const MAX_READINGS = { one: 30, several: 6 };
+const GRACE_MS = 10_000;
 
-/** Compares the writes that the API server counts with the changes that a watch shows. */
+/** For the reads that finish a report after Ctrl-C. */
+export function withGrace(signal: AbortSignal): AbortSignal {
+  return signal.aborted ? AbortSignal.timeout(GRACE_MS) : signal;
+}
+
+/** Compares the writes that the API servers count with the changes that a watch shows. */
 export class Sampler {
   #counting = false;
   #changes = 0;
   #interrupted = false;
-  readonly #copyChanges = new Map<string, { name: string; count: number }>();
-  readonly #primaryChanges = new Map<string, number>();
+  readonly #rewrites = new Rewrites();
 
-  onChange(change: Change): void {
-    if (!this.#counting || change.kind !== 'csv') return;
-    const { ref, before, after } = change;
-    this.#changes++;
-    if ((after ?? before)?.kind === 'primary') {
-      this.#primaryChanges.set(ref.name, (this.#primaryChanges.get(ref.name) ?? 0) + 1);
-    } else {
-      this.#copyChanges.set(keyOf(ref), {
-        name: ref.name,
-        count: (this.#copyChanges.get(keyOf(ref))?.count ?? 0) + 1,
-      });
-    }
-  }
+  readonly watching: Watching = {
+    onWatched: (csv) => this.#rewrites.follow(csv),
+    onChange: (change) => {
+      if (!this.#counting || change.kind !== 'csv') return;
+      this.#changes++;
+      this.#rewrites.count(change.ref, (change.after ?? change.before)?.kind ?? 'copy');
+    },
+    onNotice: (resource, { kind }) => {
+      if (resource === CSVS && (kind === 'failed' || kind === 'expired')) this.#interrupted = true;
+    },
+  };
 
-  /** The CSV watch failed or expired, so it may have missed changes. */
-  onGap(): void {
-    this.#interrupted = true;
-  }
-
+  /** If the signal aborts, it resolves to what it has. */
   async measure(
     client: Client,
     ms: number,
     signal: AbortSignal,
     progress?: (line: string) => void,
   ): Promise<Sample> {
-    const read = (): Promise<ServerCounters | string> =>
-      readServerCounters(client, signal).catch((error: unknown) => {
-        signal.throwIfAborted();
-        if (!hasCode(error, 401, 403)) return `cannot read the API server's /metrics: ${messageOf(error)}`;
-        return 'this user may not read the API server\'s /metrics; add to a ClusterRole: {nonResourceURLs: ["/metrics"], verbs: ["get"]}';
-      });
+    const running = await countServers(client, signal);
+    const servers = typeof running === 'number' ? running : 1;
+    const reads = Math.min(MAX_READS, servers === 1 ? 2 : READS_PER_SERVER * servers);
+    const stepMs = Math.max(1000, ms / MAX_READINGS[servers === 1 ? 'one' : 'several']);
     this.#counting = true;
-    const before = await read();
-    const startedAt = performance.now();
-    for (let left = ms; left > 0; left = ms - (performance.now() - startedAt)) {
-      progress?.(`sampling writes, ${Math.ceil(left / 1000)} s left`);
-      await sleep(Math.min(left, 1000), signal);
-      signal.throwIfAborted();
+    const first = await readWrites(client, reads, signal);
+    const [startedAt, changesBefore] = [performance.now(), this.#changes];
+    const elapsed = (): number => performance.now() - startedAt;
+    const latest: Reading = new Map();
+    const timeline: Sample['timeline'] = [];
+    const read = async (requests: number, until: AbortSignal): Promise<Reading | string> => {
+      if (typeof first === 'string') return first;
+      const reading = await readWrites(client, requests, until);
+      if (typeof reading !== 'string') for (const [server, count] of reading) latest.set(server, count);
+      return reading;
+    };
+    const mark = (reading: Reading | string): Sample['timeline'][number] => {
+      const writes =
+        typeof first === 'string' || typeof reading === 'string' ? null : increase(first, latest);
+      const point = { seconds: Number((elapsed() / 1000).toFixed(1)), writes, changes: this.#changes };
+      timeline.push(point);
+      return point;
+    };
+
+    for (let due = stepMs; elapsed() < ms && !signal.aborted;) {
+      const writes = timeline.at(-1)?.writes ?? '?';
+      progress?.(
+        `sampling, ${Math.ceil((ms - elapsed()) / 1000)} s left: ${writes} writes, ${this.#changes} changes; Ctrl-C reports now`,
+      );
+      await sleep(Math.min(ms - elapsed(), 250), signal);
+      if (elapsed() < due || elapsed() > ms - stepMs / 2) continue;
+      const reading = await read(servers === 1 ? 1 : reads, signal);
+      if (typeof reading !== 'string' || typeof first === 'string') mark(reading);
+      due = elapsed() + stepMs;
     }
-    const seconds = (performance.now() - startedAt) / 1000;
-    const after = await read();
+    const stopped = elapsed() < ms;
+    const changesBetween = this.#changes - changesBefore;
+    const last = await read(reads, withGrace(signal));
     this.#counting = false;
-    return this.#judge(seconds, this.#writesBetween(before, after));
+    const { seconds, writes } = mark(last);
+    const coverage = { first, last, seen: latest, running, changesBetween, writes: writes ?? 0 };
+    const counted = cover(coverage);
+    const unavailable = this.#interrupted ? 'the watch was interrupted; sample again' : counted.unavailable;
+    const partial = counted.partial ?? (stopped ? 'the sample was stopped early' : null);
+    return this.#judge(seconds, unavailable ? null : writes, {
+      unavailable,
+      servers: counted.servers,
+      partial: unavailable ? null : partial,
+      timeline,
+    });
   }
 
-  #writesBetween(before: ServerCounters | string, after: ServerCounters | string): number | string {
-    if (typeof before === 'string') return before;
-    if (typeof after === 'string') return after;
-    if (after.requests.length === 0) return 'its /metrics has no apiserver_request_total';
-    if (before.startedAt !== after.startedAt)
-      return 'the API server restarted, or two replicas answered; sample again';
-    if (this.#interrupted) return 'the watch was interrupted; sample again';
-    return countWrites(after, CSVS.plural) - countWrites(before, CSVS.plural);
-  }
-
-  #judge(seconds: number, counted: number | string): Sample {
+  #judge(seconds: number, writes: number | null, known: Cover & Pick<Sample, 'timeline'>): Sample {
     const changes = this.#changes;
-    const writes = typeof counted === 'number' ? counted : null;
+    // Counters that miss a server can only make this too small.
     const surplus = (writes ?? 0) - changes;
     const wastedWrites = surplus >= MIN_WASTED_WRITES && surplus > changes / 2 ? surplus : 0;
-    // A change of a primary explains two of each copy: content, then status.
-    const rewritten = [...this.#copyChanges]
-      .filter(
-        ([, { name, count }]) => count - 2 * (this.#primaryChanges.get(name) ?? 0) >= MIN_UNEXPLAINED_CHANGES,
-      )
-      .map(([key]) => key);
-    const found = wastedWrites > 0 || rewritten.length > 0;
+    const rewrites = this.#rewrites.found();
     return {
-      seconds: Number(seconds.toFixed(1)),
+      seconds,
       writes,
-      writesPerSecond: writes === null ? null : Number((writes / seconds).toFixed(2)),
-      unavailable: typeof counted === 'string' ? counted : null,
+      writesPerSecond: writes === null ? null : Number((writes / Math.max(seconds, 0.1)).toFixed(2)),
       changes,
       wastedWrites,
-      rewritten,
-      hotLoop: found || (writes === null ? null : false),
+      rewritten: rewrites.map(({ copy }) => copy),
+      rewrites: rewrites.filter(({ writers, fields }) => writers.length + fields.length > 0),
+      hotLoop: wastedWrites > 0 || rewrites.length > 0 || (writes === null || known.partial ? null : false),
+      ...known,
     };
   }
 }

@@ -36,6 +36,8 @@ export interface SnapshotOptions {
   settings: Settings;
   /** The copies that `contentOf` may be asked for. A dump is read once, so it has to know beforehand. */
   keep?: ((copy: CopyRecord) => boolean) | undefined;
+  /** All that the caller needs are the CSVs of this name, so a live cluster is spared the rest. */
+  name?: string | undefined;
   progress?: ((csvs: number, bytes: number) => void) | undefined;
 }
 
@@ -50,10 +52,15 @@ export async function takeSnapshot(
   return dumpSnapshot(source.paths, options, signal);
 }
 
+export interface Watching extends Pick<InformersOptions, 'onChange' | 'onNotice'> {
+  /** Gets each CSV that arrives after the list. */
+  onWatched?: (csv: Stored) => void;
+}
+
 /** For a caller that goes on to watch. */
 export async function listCluster(
   client: Client,
-  { progress, ...options }: SnapshotOptions & Pick<InformersOptions, 'onChange' | 'onNotice'>,
+  { progress, onWatched, ...options }: SnapshotOptions & Watching,
   signal: AbortSignal,
 ): Promise<Informers> {
   const shrink = csvTransform();
@@ -62,7 +69,8 @@ export async function listCluster(
     ...options,
     consistent: true,
     transform: (object, previous, bytes) => {
-      if (!listed) progress?.(++csvs, (total += bytes));
+      if (listed) onWatched?.(stored(object));
+      else progress?.(++csvs, (total += bytes));
       return shrink(object, previous, bytes);
     },
   });

@@ -15,7 +15,12 @@ export interface ServerCounters {
   /** Differs between replicas and across a restart, where counters cannot be compared. */
   startedAt: number | undefined;
   cpuSeconds: number | undefined;
+  /** The size of etcd's file; of the largest, where Events have an etcd of their own. */
+  storageBytes?: number;
 }
+
+/** Its name since 1.28, and the two before. */
+const STORAGE_SIZE = /^(apiserver_storage_size_bytes|(apiserver_storage|etcd)_db_total_size_in_bytes)\b/;
 
 const WRITE_VERBS = new Set(['POST', 'PUT', 'PATCH', 'APPLY', 'DELETE', 'DELETECOLLECTION']);
 
@@ -27,6 +32,7 @@ export async function readServerCounters(client: Client, signal?: AbortSignal): 
     const value = (): number => Number(line.slice(line.lastIndexOf(' ')));
     if (line.startsWith('process_start_time_seconds ')) counters.startedAt = value();
     if (line.startsWith('process_cpu_seconds_total ')) counters.cpuSeconds = value();
+    if (STORAGE_SIZE.test(line)) counters.storageBytes = Math.max(counters.storageBytes ?? 0, value());
     if (!line.startsWith('apiserver_request_total{')) return;
     const label = (name: string): string => new RegExp(`[{,]${name}="([^"]*)"`).exec(line)?.[1] ?? '';
     counters.requests.push({

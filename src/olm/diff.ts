@@ -19,7 +19,10 @@ const MAX_DEPTH = 32;
 const MAX_VALUE_LENGTH = 120;
 
 /** The fields in which a copy differs from what is wanted. */
-export function diffCopy(wanted: WantedCopy, copy: Stored): FieldChange[] {
+export function diffCopy(
+  wanted: Pick<WantedCopy, 'content' | 'stamp' | 'steady'>,
+  copy: Stored,
+): FieldChange[] {
   const actual = contentOf(copy);
   if (wanted.stamp) actual.annotations = without(actual.annotations, isStamp);
   if (wanted.steady)

@@ -59,6 +59,10 @@ test.each([
   [['run'], { CSV_SYNC_DRY_RUN: 'maybe' }, 'true or false'],
   [['wait', 'no-namespace'], {}, 'NAMESPACE/NAME'],
   [['audit', '--sample=1m', '--timeout=30s'], {}, 'shorter than --timeout'],
+  [['audit', '--sample=1m', '--from=dump.json'], {}, 'needs a live cluster'],
+  [['audit', '--fail-on=missing,lost'], {}, 'missing, drifted, orphaned'],
+  [['audit', '--fail-on=hot-loop'], {}, 'needs --sample'],
+  [['explain', 'argocd'], {}, 'add -n NAMESPACE'],
   [['sync'], {}, 'unknown command'],
 ])('%j with %j gets one line and exit code 2', async (args, env, cause) => {
   const { code, stderr } = await cli(args, { env });

@@ -1,15 +1,22 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { setTimeout as pace } from 'node:timers/promises';
 import { load } from 'js-yaml';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { LEASES } from '../../src/kube/resource.ts';
 import { CSVS, SUBSCRIPTIONS } from '../../src/olm/names.ts';
 import { kubeconfigText } from '../../src/sandbox/control-plane.ts';
+import { isolatedEnv } from '../../src/sandbox/controller-process.ts';
 import { until } from '../../src/sandbox/until.ts';
-import { cli, scratchDir } from '../support/cli.js';
+import { BUNDLE, cli, scratchDir } from '../support/cli.js';
 import { at, DEMO, NAME, useCluster } from '../support/cluster.js';
+import { LAYOUTS, stateOf, writeDump } from '../support/dumps.js';
 import { rightCopy } from '../support/oracle.js';
-import { FaultProxy, isList, CSV } from '../support/proxy.js';
+import { FaultProxy, failure, isList, isWrite, CSV } from '../support/proxy.js';
+import { flat } from './scenes.js';
 
 const t = useCluster();
 const PRIMARY = `ops/${NAME}`;
@@ -80,18 +87,34 @@ test('audit counts every state, shows who changed what, and sends only GETs', as
   ]);
   const copies = (await t.snapshot()).copies;
   expect(storedBytes).toBe(copies.reduce((sum, copy) => sum + Buffer.byteLength(JSON.stringify(copy)), 0));
-  expect(slimSavesBytes).toBeGreaterThan(3 * 4000);
-  expect(load((await t.cli('audit', '-o', 'yaml', '--diff')).stdout)).toEqual(report);
+  // A takeover leaves the copies of a group that lists its targets to OLM.
+  expect(slimSavesBytes).toBe(0);
+  expect(report.advice.etcdBytes).toBeGreaterThan(storedBytes);
+  expect(load((await t.cli('audit', '-o', 'yaml', '--diff')).stdout)).toEqual({
+    ...report,
+    advice: { ...report.advice, etcdBytes: expect.any(Number) },
+  });
+
+  const state = await stateOf(t);
+  const counts = ({ operators }) =>
+    operators.map(({ copies, namespaces, held }) => ({ copies, namespaces, held }));
+  for (const layout of LAYOUTS) {
+    const path = await writeDump(scratchDir(), layout, state);
+    const dumped = await cli(['audit', '--from', path, '--diff', '-o', 'json']);
+    const { operators } = JSON.parse(dumped.stdout);
+    expect([layout, dumped.code, counts({ operators })]).toEqual([layout, 1, counts(report)]);
+    if (!layout.startsWith('kubectl')) expect(operators).toEqual(report.operators);
+  }
 
   const proxy = await FaultProxy.start(t.plane);
-  const { stdout } = await cli(['audit', '--diff', '--kubeconfig', proxy.kubeconfig]);
+  const { stdout } = await cli(['audit', '--diff', '-o', 'wide', '--kubeconfig', proxy.kubeconfig]);
   expect(stdout).toMatch(/ops\/demo\.v1\.0\.0 +4 +1 +1 +1 +1 +1 +0 /);
   expect(stdout).toContain('(written by tester)');
   expect(stdout.replaceAll('\n', '')).not.toMatch(/\p{Cc}/u);
   expect(new Set(proxy.calls.map(({ method }) => method))).toEqual(new Set(['GET']));
 });
 
-test('S4: audit reports a Subscription that takes a copy for its installed CSV', async () => {
+test('audit reports a Subscription that takes a copy for its installed CSV', async () => {
   await copied();
   for (const namespace of ['ops', 'a']) {
     await t.admin.create(SUBSCRIPTIONS, {
@@ -106,13 +129,14 @@ test('S4: audit reports a Subscription that takes a copy for its installed CSV',
 });
 
 test.each([
-  ['updates that change nothing', () => ({}), 'writes changed nothing'],
+  ['updates that change nothing', () => ({}), 'writes changed nothing', 'Upgrade OLM'],
   [
     'endless rewrites',
-    (round) => ({ metadata: { finalizers: [`example.com/round-${round}`] } }),
-    `keeps rewriting a/${NAME}`,
+    (round) => ({ metadata: { annotations: { round: String(round) } } }),
+    `keeps rewriting a/${NAME}. Written by: tester Fields: metadata.annotations.round `,
+    'Stop tester from',
   ],
-])('S5: audit --sample flags %s', async (_, change, message) => {
+])('audit --sample flags %s', async (_, change, message, advice) => {
   await copied();
   let looping = true;
   const loop = (async () => {
@@ -124,8 +148,8 @@ test.each([
   await loop;
   expect(code).toBe(1);
   expect(stdout).toContain('Something is hot-looping');
-  expect(stdout).toContain(message);
-  expect(stdout).toContain('one API server replica');
+  for (const words of [message, 'one API server replica', `Advice: ${advice}`])
+    expect(flat(stdout)).toContain(words);
 });
 
 test('audit --sample passes a quiet cluster', async () => {
@@ -134,6 +158,111 @@ test('audit --sample passes a quiet cluster', async () => {
     code: 0,
     report: { sample: { writes: 0, changes: 0, hotLoop: false } },
   });
+});
+
+test('a sample rules out a hot loop only with the counters of every API server', async () => {
+  await t.scene({ csvs: [] });
+  const others = ['second', 'third', 'dead'].map((name) => at('kube-system', `apiserver-${name}`));
+  for (const [index, metadata] of others.entries()) {
+    const renewTime = new Date(Date.now() - (index === 2 ? 600_000 : 0)).toISOString().replace('Z', '000Z');
+    const labels = { 'apiserver.kubernetes.io/identity': 'kube-apiserver' };
+    await t.admin.create(LEASES, { metadata: { ...metadata, labels }, spec: { renewTime } });
+    onTestFinished(() => t.admin.remove(LEASES, metadata));
+  }
+  const sampled = async (counters, ...faults) => {
+    const proxy = await FaultProxy.start(t.plane);
+    let turn = 0;
+    proxy.on(
+      ({ incoming }) => incoming.url === '/metrics',
+      (call) => {
+        const [server, writes] = counters(turn++);
+        const lines = [
+          `process_start_time_seconds ${server}`,
+          `apiserver_request_total{resource="${CSV}",verb="PUT"} ${writes}`,
+        ];
+        call.reply(200, `${lines.join('\n')}\n`);
+      },
+    );
+    for (const fault of faults) proxy.on(...fault);
+    const { code, stdout } = await cli([
+      'audit',
+      '--sample=1s',
+      '-o',
+      'json',
+      '--kubeconfig',
+      proxy.kubeconfig,
+    ]);
+    return { code, ...JSON.parse(stdout).sample };
+  };
+  const noLeases = [({ resource }) => resource === 'leases', (call) => call.reply(403)];
+  const [sticky, spread, looping, blind] = await Promise.all([
+    sampled(() => [1, 5]),
+    sampled((turn) => [turn % 3, 100 * (turn % 3)]),
+    sampled((turn) => [turn % 3, turn % 3 === 2 ? 10 * turn : 0]),
+    sampled(() => [1, 5], noLeases),
+  ]);
+  expect(sticky).toMatchObject({ code: 2, writes: 0, hotLoop: null, servers: { counted: 1, running: 3 } });
+  expect(spread).toMatchObject({ code: 0, writes: 0, hotLoop: false, servers: { counted: 3, running: 3 } });
+  expect(looping).toMatchObject({ code: 1, hotLoop: true });
+  expect(blind).toMatchObject({
+    code: 2,
+    hotLoop: null,
+    partial: expect.stringContaining('may not list Leases'),
+  });
+});
+
+test('a sample reports what it has on Ctrl-C', async () => {
+  await t.scene({ csvs: [] });
+  const proxy = await FaultProxy.start(t.plane);
+  const args = [BUNDLE, 'audit', '--sample=30s', '-o', 'json', '--kubeconfig', proxy.kubeconfig];
+  const child = spawn(process.execPath, args, { env: isolatedEnv() });
+  onTestFinished(() => child.kill('SIGKILL'));
+  const ended = Promise.all([text(child.stdout), once(child, 'exit')]);
+  await until(
+    'a second reading',
+    () => proxy.calls.filter(({ incoming }) => incoming.url === '/metrics').length > 2,
+  );
+  child.kill('SIGINT');
+  const [stdout, [code]] = await ended;
+  expect([code, JSON.parse(stdout).sample]).toMatchObject([
+    2,
+    { writes: 0, hotLoop: null, partial: 'the sample was stopped early' },
+  ]);
+});
+
+test('explain gives the latest refusal, or says that it may not read it, and lists no other copies', async () => {
+  await t.scene();
+  const proxy = await FaultProxy.start(t.plane);
+  proxy.on(
+    (call) => isWrite(call) && call.namespace === 'a',
+    (call) => call.reply(403, failure(403, 'exceeded quota: no-more-csvs')),
+  );
+  await t.start([], { kubeconfig: proxy.kubeconfig });
+  await t.untilEvents('CopyRefused');
+  await until('the other copy', async () => (await t.get('b'))?.status);
+  await t.controller.stop();
+
+  const watched = await FaultProxy.start(t.plane);
+  const explain = (...args) => cli(['explain', ...args, '--kubeconfig', watched.kubeconfig]);
+  const missing = await explain('dem', '-n', 'a');
+  expect(missing.code).toBe(1);
+  expect(flat(missing.stdout)).toMatch(
+    /^a lacks its copy of ops\/demo\S+ Group ops\/group targets a, b .* CopyRefused at \S+: .*no-more-csvs.* Next /,
+  );
+  expect(await explain(PRIMARY, '-n', 'b')).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('right copy'),
+  });
+  const wide = watched.calls
+    .filter(isList(CSV))
+    .filter(({ namespace, query }) => !namespace && !query.labelSelector);
+  expect(wide.map(({ query }) => query.fieldSelector)).toEqual(Array(2).fill(`metadata.name=${NAME}`));
+
+  watched.on(
+    ({ resource }) => resource === 'events',
+    (call) => call.reply(403),
+  );
+  expect(flat((await explain(NAME, '-n', 'a')).stdout)).toContain('may not list Events in ops');
 });
 
 test('audit says what it may not read, and exits 2 when it cannot tell', async () => {
@@ -147,9 +276,10 @@ test('audit says what it may not read, and exits 2 when it cannot tell', async (
     return result.code === 0 && result;
   });
   expect(plain.stdout).toContain('Subscriptions were not checked');
+  expect((await cli(['audit', '--fail-on=subscription', ...reader])).code).toBe(2);
   expect(await cli(['audit', '--sample=1s', ...reader])).toMatchObject({
     code: 2,
-    stdout: expect.stringContaining('may not read'),
+    stdout: expect.stringMatching(/may\s+not\s+read/),
   });
   const nobody = await restricted('nobody', []);
   for (const command of ['audit', 'wait', 'cleanup']) {
@@ -182,14 +312,20 @@ test('wait returns on a watch event, with one list and no polling, and only for 
 test('wait lists what is outstanding at its timeout, and does not pass a primary that is not there', async () => {
   await copied();
   await t.admin.remove(CSVS, at('a'));
-  const [all, typo, gone] = await Promise.all(
-    [[], ['ops/typo.v1'], [PRIMARY, '--for=delete']].map((args) => t.cli('wait', '--timeout=6s', ...args)),
+  const [all, typo, gone, json] = await Promise.all(
+    [[], ['ops/typo.v1'], [PRIMARY, '--for=delete'], ['-o', 'json']].map((args) =>
+      t.cli('wait', '--timeout=6s', ...args),
+    ),
   );
   expect(all).toMatchObject({
     code: 1,
     stdout: `${PRIMARY}: missing in a\n`,
     stderr: expect.stringContaining('timed out after 6s'),
   });
+  expect([json.code, JSON.parse(json.stdout)]).toMatchObject([
+    1,
+    { met: false, right: 1, outstanding: [{ name: NAME, namespaces: { missing: ['a'] } }] },
+  ]);
   expect(typo).toMatchObject({ code: 1, stdout: 'ops/typo.v1: the primary does not exist\n' });
   expect(gone).toMatchObject({ code: 1, stdout: `${PRIMARY}: the primary still exists\n` });
 });

@@ -172,10 +172,13 @@ test('the auditor role only reads, and answers as an administrator is answered',
   const subscription = { kind: 'Subscription', metadata: at('b', 'taken'), spec: { name: 'demo' } };
   await t.admin.create(SUBSCRIPTIONS, { ...subscription, status: { installedCSV: NAME, currentCSV: NAME } });
   const audited = await asAuditor('audit', '--diff');
-  expect(audited).toEqual(await t.cli('audit', '--diff'));
+  // etcd may grow between the two.
+  const steady = ({ stdout }) => stdout.replace(/\d+% of etcd's .*/, 'a share of etcd');
+  expect(steady(audited)).toEqual(steady(await t.cli('audit', '--diff')));
+  expect(await asAuditor('explain', NAME, '-n', 'a')).toEqual(await t.cli('explain', NAME, '-n', 'a'));
   for (const finding of ['Tampered', 'b/taken']) expect(audited.stdout).toContain(finding);
   const { sample } = JSON.parse((await asAuditor('audit', '--sample=1s', '-o', 'json')).stdout);
-  expect(sample).toMatchObject({ writes: 0, unavailable: null });
+  expect(sample).toMatchObject({ writes: 0, unavailable: null, hotLoop: false });
 });
 
 test('check names any one permission that is removed, with a rule that puts it right', async () => {

@@ -22,5 +22,9 @@ rules:
   - apiGroups: ['']
     resources: [events]
     verbs: [list]
+  # Each API server keeps one in kube-system, and a sample has to know how many there are.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list]
   - nonResourceURLs: [/metrics]
     verbs: [get]

@@ -1,0 +1,43 @@
+import type { AuditReport } from './audit.ts';
+
+export const PROBLEMS = [
+  'missing',
+  'drifted',
+  'orphaned',
+  'conflict',
+  'held',
+  'hot-loop',
+  'subscription',
+] as const;
+export type ProblemKind = (typeof PROBLEMS)[number];
+
+export type Verdict = 'right' | 'wrong' | 'unknown';
+
+type Findings = Omit<AuditReport, 'verdict'>;
+
+/** Null where the report cannot tell. */
+function has(report: Findings, problem: ProblemKind): boolean | null {
+  const { operators, totals, subscriptions, subscriptionsChecked, sample, unjudged, takeover } = report;
+  if (problem === 'hot-loop') return sample ? sample.hotLoop : null;
+  if (problem === 'subscription') return subscriptionsChecked ? subscriptions.length > 0 : null;
+  if (takeover === 'foreign') return null;
+  const found = problem === 'held' ? operators.some(({ held }) => held) : totals.copies[problem] > 0;
+  return found || (unjudged.length > 0 ? null : false);
+}
+
+/** With these problems alone in mind. */
+export function verdictOn(report: Findings, problems: readonly ProblemKind[]): Verdict {
+  const answers = problems.map((problem) => has(report, problem));
+  return answers.includes(true) ? 'wrong' : answers.includes(null) ? 'unknown' : 'right';
+}
+
+/** On all that was looked at. */
+export function verdictOf(report: Findings): Verdict {
+  if (report.takeover === 'foreign') return 'unknown';
+  if (report.takeover === 'standing_down') return 'wrong';
+  const looked = (problem: ProblemKind): boolean =>
+    problem === 'hot-loop'
+      ? report.sample !== undefined
+      : problem !== 'subscription' || report.subscriptionsChecked;
+  return verdictOn(report, PROBLEMS.filter(looked));
+}
