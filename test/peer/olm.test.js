@@ -4,13 +4,14 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { createRequirements, installable, untilSucceeded } from '../../bench/olm-install.ts';
 import { OlmProcess } from '../../bench/olm-process.ts';
 import { CSVS } from '../../src/olm/names.ts';
-import { crdsIn } from '../../src/sandbox/crds.ts';
+import { crdsIn, withPolicyCrd } from '../../src/sandbox/crds.ts';
 import { corpusIn } from '../../src/sandbox/samples.ts';
 import { until } from '../../src/sandbox/until.ts';
 import { useAuditLog } from '../support/audit-log.js';
 import { cli } from '../support/cli.js';
 import { at, BUILT_IN, TestCluster } from '../support/cluster.js';
 import { copiedParts, keyOf } from '../support/oracle.js';
+import { policyCases, TENANTS } from './policy-cases.js';
 
 const { OLM_BIN = '', OLM_CRDS_DIR, CSV_CORPUS_DIR } = process.env;
 const [CURRENT, OLD] = OLM_BIN.split(delimiter);
@@ -19,21 +20,22 @@ const RESYNC_SECONDS = 5;
 const STANDARD = ['argocd', 'cert-manager', 'strimzi', 'netobserv', 'etcd'];
 
 /** A cluster in which a real OLM has installed these CSVs for all namespaces. The tests of a suite build on each other. */
-function withOlm(binary, files) {
+function withOlm(binary, files, namespaces = []) {
   const t = new TestCluster();
   t.auditLog = useAuditLog();
   beforeAll(async () => {
     if (!OLM_CRDS_DIR || !CSV_CORPUS_DIR) throw new Error('OLM_BIN needs OLM_CRDS_DIR and CSV_CORPUS_DIR');
     const corpus = corpusIn(CSV_CORPUS_DIR);
     const csvs = (files ?? [...corpus.keys()]).map((file) => installable(corpus.get(file)));
-    await t.open(crdsIn(OLM_CRDS_DIR), t.auditLog.flags());
-    await t.scene({ csvs: [], spec: {}, namespaces: [] });
+    await t.open(withPolicyCrd(crdsIn(OLM_CRDS_DIR)), t.auditLog.flags());
+    await t.scene({ csvs: [], spec: {}, namespaces });
     await t.admin.setCopiesDisabled(false);
     t.protectedNamespaces = ['default'];
     for (const csv of csvs) {
       await createRequirements(t.admin, csv, 'ops');
       await t.install('ops', csv, { status: null });
     }
+    t.csvs = csvs;
     t.names = csvs.map(({ metadata }) => metadata.name);
     t.olm = new OlmProcess(binary, t.plane.kubeconfig, [
       '--protectedCopiedCSVNamespaces=default',
@@ -182,6 +184,12 @@ describe.skipIf(!CURRENT)('taking over from current OLM (OLM_BIN)', { timeout: 6
     await expectSilence(t, flags);
     expect(await t.metadata('uid')).toEqual(uids);
   });
+});
+
+// In this file, since two OLMs cannot run at once.
+describe.skipIf(!CURRENT)('under a policy, beside current OLM (OLM_BIN)', { timeout: 600_000 }, () => {
+  const t = withOlm(CURRENT, STANDARD, TENANTS);
+  policyCases(t, (count) => olmResyncs(t, count));
 });
 
 describe.skipIf(!OLD)('beside OLM v0.32 (second entry of OLM_BIN)', { timeout: 600_000 }, () => {
