@@ -1,72 +1,28 @@
-import { cpus, totalmem } from 'node:os';
-import { delimiter } from 'node:path';
 import { UsageError } from '../src/cli/flags.ts';
-import { complain, formatBytes } from '../src/cli/terminal.ts';
+import { complain } from '../src/cli/terminal.ts';
 import { messageOf } from '../src/kube/errors.ts';
 import { Admin, type Manifest } from '../src/sandbox/admin.ts';
-import { crdsIn, minimalCrds } from '../src/sandbox/crds.ts';
-import { corpusIn, sampleCsv } from '../src/sandbox/samples.ts';
-import { existingCluster, kindCluster, localCluster, type Cluster } from './cluster.ts';
+import { chosenCluster, localCluster, type Cluster } from './cluster.ts';
+import { chooseCrds, chooseCsvs, describeSetup, olmBinaries, type InputFlags } from './inputs.ts';
 import { installable } from './olm-install.ts';
 import { PHASE_NAMES, PHASES, type PhaseName } from './phases.ts';
 import { formatSeconds, type Results, type Run, type SubjectResult } from './results.ts';
-import { floor, olm, ours, type Subject } from './subjects.ts';
+import { floor, olm, ours, takeover, type Subject } from './subjects.ts';
 import { Trial } from './trial.ts';
 import { Workload } from './workload.ts';
 
-export const SUBJECTS = ['olm', 'ours', 'slim', 'floor'] as const;
-const STANDARD_CSVS = ['argocd', 'cert-manager', 'strimzi', 'netobserv', 'etcd'];
-const STANDARD_BYTES = 45_000;
+export const SUBJECTS = ['olm', 'ours', 'slim', 'minimal', 'floor'] as const;
 
-export interface BenchFlags {
-  namespaces: number;
-  operators: number;
+export interface BenchFlags extends InputFlags {
   repeats: number;
   subjects: (typeof SUBJECTS)[number][];
   phases: PhaseName[];
-  csvs?: string[];
-  sampleBytes?: number;
   idle: number;
-  phaseTimeout: number;
-  kind?: boolean;
-  kubeconfig?: string;
-  yes?: boolean;
-}
-
-function chooseCsvs({ csvs, operators, sampleBytes }: BenchFlags): Manifest[] {
-  const dir = process.env.CSV_CORPUS_DIR;
-  if (csvs && !dir) throw new UsageError('--csvs names files in CSV_CORPUS_DIR, which is not set');
-  if (!dir || sampleBytes !== undefined) {
-    return Array.from({ length: operators }, (_, index) =>
-      sampleCsv(`operator-${index}`, sampleBytes ?? STANDARD_BYTES),
-    );
-  }
-  const corpus = corpusIn(dir);
-  const names =
-    csvs ??
-    [...new Set([...STANDARD_CSVS.filter((name) => corpus.has(name)), ...corpus.keys()])].slice(0, operators);
-  if (!csvs && names.length < operators)
-    throw new UsageError(`${dir} has only ${names.length} CSVs; use --sample-bytes for more`);
-  return names.map((name) => {
-    const csv = corpus.get(name);
-    if (!csv) throw new UsageError(`${dir} has no ${name}.json`);
-    return csv;
-  });
 }
 
 function chooseSubjects(flags: BenchFlags): Subject[] {
-  let binaries = flags.subjects.includes('olm')
-    ? (process.env.OLM_BIN?.split(delimiter).filter(Boolean) ?? [])
-    : [];
-  if (binaries.length > 0 && (flags.kind ?? flags.kubeconfig)) {
-    complain(
-      'OLM_BIN is not used: OLM changes objects all over a cluster, so it runs only on the local control plane',
-    );
-    binaries = [];
-  }
-  if (binaries.length > 0 && !process.env.OLM_CRDS_DIR)
-    throw new UsageError("OLM_BIN needs OLM's CRDs in OLM_CRDS_DIR");
-  const own = { ours: ours(false), slim: ours(true), floor: floor() };
+  const binaries = flags.subjects.includes('olm') ? olmBinaries(flags) : [];
+  const own = { ours: ours(false), slim: ours(true), minimal: takeover('Minimal'), floor: floor() };
   const subjects = [
     ...binaries.map(olm),
     ...flags.subjects.flatMap((name) => (name === 'olm' ? [] : [own[name]])),
@@ -87,32 +43,26 @@ export class Benchmark {
   constructor(
     private readonly flags: BenchFlags,
     private readonly signal: AbortSignal,
+    /** Called after every phase, so that a late failure loses nothing. */
+    private readonly save: (results: Results) => void,
   ) {
     this.#subjects = chooseSubjects(flags);
     const csvs = chooseCsvs(flags);
     this.#csvs = this.#subjects.some(({ kind }) => kind === 'olm') ? csvs.map(installable) : csvs;
-    const setup = {
-      hardware: `${cpus().length} x ${cpus()[0]?.model ?? 'unknown CPU'}, ${formatBytes(totalmem())}`,
-      node: process.version,
-      cluster: flags.kind ? 'kind' : flags.kubeconfig ? 'existing' : 'local etcd and kube-apiserver',
-      crds: process.env.OLM_CRDS_DIR ? "OLM's" : 'minimal',
-      operators: this.#csvs.map(({ metadata }) => metadata.name).join(', '),
-      repeats: flags.repeats,
-    };
+    const setup = { ...describeSetup(flags, this.#csvs), repeats: flags.repeats };
     this.#results = { setup, copies: 0, subjects: [] };
   }
 
   async run(): Promise<Results> {
     const { flags, signal } = this;
-    let lasting: Cluster | undefined;
-    if (flags.kind) lasting = await kindCluster(signal);
-    if (flags.kubeconfig) lasting = await existingCluster(flags.kubeconfig, flags.yes ?? false, signal);
+    const lasting = await chosenCluster(flags, signal);
     const results = this.#subjects.map(({ name, kind }): SubjectResult => ({
       name,
       kind,
       runs: [],
       failures: [],
     }));
+    this.#results.subjects = results;
     try {
       // Subjects take turns, so that a slow spell of the machine does not fall on one alone.
       for (let repeat = 1; repeat <= flags.repeats; repeat++) {
@@ -127,7 +77,7 @@ export class Benchmark {
     } finally {
       await lasting?.close();
     }
-    return { ...this.#results, subjects: results };
+    return this.#results;
   }
 
   async #trial(subject: Subject, cluster: Cluster, label: string, result: SubjectResult): Promise<void> {
@@ -139,11 +89,7 @@ export class Benchmark {
     const trial = new Trial(subject, workload, csvs, cluster.kubeconfig, signal);
     try {
       complain(`${label}: setting up`);
-      await workload.prepare(
-        process.env.OLM_CRDS_DIR ? crdsIn(process.env.OLM_CRDS_DIR) : minimalCrds(),
-        this.flags.namespaces,
-        signal,
-      );
+      await workload.prepare(chooseCrds(), this.flags.namespaces, signal);
       const installed = await trial.begin();
       this.#installed ??= installed;
       this.#results.copies = workload.targets.length * csvs.length;
@@ -186,6 +132,7 @@ export class Benchmark {
       } finally {
         clearInterval(ticker);
         clearTimeout(timer);
+        this.save(this.#results);
       }
     }
   }

@@ -8,20 +8,29 @@ import { loadConnection } from '../src/kube/client/kubeconfig.ts';
 import { findBinaries } from '../src/sandbox/binaries.ts';
 import { Child } from '../src/sandbox/child.ts';
 import { ControlPlane } from '../src/sandbox/control-plane.ts';
+import type { InputFlags } from './inputs.ts';
 
 export interface Cluster {
   kubeconfig: string;
   /** Thrown away whole, so nothing in it needs cleaning up. */
   disposable: boolean;
+  /** Only where etcd and the API server are ours to restart. */
+  plane?: ControlPlane;
   close(): Promise<void>;
 }
 
 export async function localCluster(signal: AbortSignal): Promise<Cluster> {
   const plane = await ControlPlane.start(await findBinaries({ progress: complain, signal }), signal);
-  return { kubeconfig: plane.kubeconfig, disposable: true, close: () => plane.stop() };
+  return { kubeconfig: plane.kubeconfig, disposable: true, plane, close: () => plane.stop() };
 }
 
-export async function kindCluster(signal: AbortSignal): Promise<Cluster> {
+/** The cluster that the flags ask for in place of a local one. */
+export async function chosenCluster(flags: InputFlags, signal: AbortSignal): Promise<Cluster | undefined> {
+  if (flags.kubeconfig) return existingCluster(flags.kubeconfig, flags.yes ?? false, signal);
+  return flags.kind ? kindCluster(signal) : undefined;
+}
+
+async function kindCluster(signal: AbortSignal): Promise<Cluster> {
   const dir = await mkdtemp(join(tmpdir(), 'csv-sync-kind-'));
   const kubeconfig = join(dir, 'kubeconfig');
   const args = [
@@ -45,7 +54,7 @@ export async function kindCluster(signal: AbortSignal): Promise<Cluster> {
   return { kubeconfig, disposable: false, close };
 }
 
-export async function existingCluster(
+async function existingCluster(
   kubeconfig: string,
   confirmed: boolean,
   signal: AbortSignal,

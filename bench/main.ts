@@ -1,4 +1,4 @@
-import { mkdir, writeFile } from 'node:fs/promises';
+import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Option } from 'commander';
 import { interruptible } from '../src/cli/connect.ts';
@@ -12,11 +12,43 @@ import { dumpBenchmark } from './dump.ts';
 import { PHASE_NAMES } from './phases.ts';
 import { reportText } from './report.ts';
 import { synthetic } from './synthetic.ts';
+import { WholeBenchmark, type WholeFlags } from './whole/benchmark.ts';
+import { wholeChart, wholeText } from './whole/report.ts';
+import { STATES, STEPS } from './whole/results.ts';
 
 const listOf =
   <T extends string>(choices: readonly T[]) =>
   (value: string): T[] =>
     list(value).map(oneOf(choices));
+
+/** Each file is written aside and renamed, so that a run that is killed leaves the last whole one. */
+function saver<T>(out: string, draw: (results: T) => string): (results: T) => void {
+  mkdirSync(out, { recursive: true });
+  const write = (file: string, content: string): void => {
+    writeFileSync(join(out, `${file}.part`), content);
+    renameSync(join(out, `${file}.part`), join(out, file));
+  };
+  return (results) => {
+    write('results.json', `${JSON.stringify(results, undefined, 2)}\n`);
+    write('chart.svg', draw(results));
+  };
+}
+
+interface Flags extends BenchFlags, WholeFlags {
+  out: string;
+  cluster?: boolean;
+  synthetic?: number;
+  dump?: number;
+}
+
+async function onCluster(flags: Flags, signal: AbortSignal): Promise<{ lines: string[]; failed: boolean }> {
+  if (flags.cluster) {
+    const results = await new WholeBenchmark(flags, signal, saver(flags.out, wholeChart)).run();
+    return { lines: wholeText(results), failed: results.failures.length > 0 };
+  }
+  const results = await new Benchmark(flags, signal, saver(flags.out, chart)).run();
+  return { lines: reportText(results), failed: results.subjects.some(({ failures }) => failures.length > 0) };
+}
 
 const program = command(
   'bench',
@@ -24,7 +56,12 @@ const program = command(
   valued('--namespaces <count>', "target namespaces, the cluster's own included", integer(1, 100_000), '200'),
   valued('--operators <count>', 'all-namespaces operators', integer(1, 1000), '5'),
   valued('--repeats <count>', 'runs of each subject; the median is shown', integer(1, 100), '1'),
-  valued('--subjects <names>', 'which to run', listOf(SUBJECTS), SUBJECTS.join()),
+  valued(
+    '--subjects <names>',
+    `which to run, of ${SUBJECTS.join()}`,
+    listOf(SUBJECTS),
+    'olm,ours,slim,floor',
+  ),
   valued('--phases <names>', 'which to run after the fan-out', listOf(PHASE_NAMES), PHASE_NAMES.join()),
   valued('--csvs <names>', 'these files of CSV_CORPUS_DIR, in place of --operators', list),
   valued(
@@ -33,16 +70,29 @@ const program = command(
     integer(0, 900_000),
   ),
   valued('--idle <duration>', 'length of the idle phase', duration('100ms'), '10s'),
-  valued(
-    '--phase-timeout <duration>',
-    'give up on a subject whose phase takes longer',
-    duration('1s'),
-    '30m',
-  ),
+  valued('--phase-timeout <duration>', 'give up on a phase or step that takes longer', duration('1s'), '30m'),
   valued('--out <folder>', 'where results.json and chart.svg go', text, 'bench-results'),
   new Option('--kind', 'create a kind cluster, and remove it afterwards').conflicts('kubeconfig'),
   valued('--kubeconfig <path>', 'use an existing cluster that has no OLM', text),
   new Option('--yes', 'do not ask before using that cluster'),
+  new Option('--cluster', 'instead, measure what copies cost the whole cluster').conflicts([
+    'subjects',
+    'phases',
+    'repeats',
+    'idle',
+  ]),
+  valued('--states <names>', 'which to compare, with --cluster', listOf(STATES), STATES.join()).implies({
+    cluster: true,
+  }),
+  valued('--steps <names>', 'what to measure, with --cluster', listOf(STEPS), STEPS.join()).implies({
+    cluster: true,
+  }),
+  valued(
+    '--pod-time <duration>',
+    "how long an operator's pod takes to start, with --cluster",
+    duration('100ms'),
+    '8s',
+  ),
   valued(
     '--synthetic <records>',
     'instead, put this many records through the index and planner',
@@ -53,15 +103,12 @@ const program = command(
     'instead, pipe dumps of this many copies to audit --from',
     integer(100, 1_000_000),
   ),
-).action(async (flags: BenchFlags & { out: string; synthetic?: number; dump?: number }) => {
+).action(async (flags: Flags) => {
   if (flags.dump) return print(...(await dumpBenchmark(flags.dump)));
   if (flags.synthetic) return print(...synthetic(flags.synthetic));
-  await mkdir(flags.out, { recursive: true });
-  const results = await interruptible(undefined, (signal) => new Benchmark(flags, signal).run());
-  await writeFile(join(flags.out, 'results.json'), `${JSON.stringify(results, undefined, 2)}\n`);
-  await writeFile(join(flags.out, 'chart.svg'), chart(results));
-  print(...reportText(results), '', `The figures of every run, and a chart, are in ${flags.out}.`);
-  if (results.subjects.some(({ failures }) => failures.length > 0)) process.exitCode = 1;
+  const { lines, failed } = await interruptible(undefined, (signal) => onCluster(flags, signal));
+  print(...lines, '', `The figures of every run, and a chart, are in ${flags.out}.`);
+  if (failed) process.exitCode = 1;
 });
 
 try {

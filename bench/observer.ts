@@ -3,13 +3,14 @@ import { systemClock } from '../src/kube/clock.ts';
 import { Informer } from '../src/kube/informer/informer.ts';
 import { ApiSource } from '../src/kube/informer/source.ts';
 import { abortable } from '../src/kube/timing.ts';
-import { CSVS, keyOf } from '../src/olm/names.ts';
+import { COPIED_FROM, CSVS, keyOf } from '../src/olm/names.ts';
 import type { NamespacedName, Stored } from '../src/olm/types.ts';
 
 export interface Sighting extends NamespacedName {
   generation: number;
   version: string;
   hasStatus: boolean;
+  copiedFrom: string | undefined;
 }
 
 /** `before` is how the copy looked when the expectation was set. */
@@ -26,7 +27,7 @@ export class Observer {
   readonly #informer: Informer<Sighting>;
   readonly #expectations = new Set<Expectation>();
 
-  constructor(client: Client) {
+  constructor(client: Client, onChange?: (ref: NamespacedName) => void) {
     this.#informer = new Informer<Sighting>({
       source: new ApiSource(client, CSVS, { metadataOnly: true, watchTimeoutMs: 3_600_000 }),
       clock: systemClock,
@@ -37,12 +38,24 @@ export class Observer {
           name,
           generation = 0,
           resourceVersion,
+          labels,
           managedFields = [],
         } = (object as Stored).metadata;
         const hasStatus = managedFields.some(({ subresource }) => subresource === 'status');
-        return { namespace, name, generation, version: resourceVersion, hasStatus };
+        return {
+          namespace,
+          name,
+          generation,
+          version: resourceVersion,
+          hasStatus,
+          copiedFrom: labels?.[COPIED_FROM],
+        };
       },
-      onChange: (before, after) => this.#changed(keyOf((after ?? before) as Sighting), after),
+      onChange: (before, after) => {
+        const ref = (after ?? before) as Sighting;
+        onChange?.(ref);
+        this.#changed(keyOf(ref), after);
+      },
       onNotice: () => undefined,
     });
   }
@@ -50,6 +63,10 @@ export class Observer {
   async start(signal: AbortSignal): Promise<void> {
     await this.#informer.list(signal);
     void this.#informer.run(signal);
+  }
+
+  sightings(): Iterable<Sighting> {
+    return this.#informer.store.values();
   }
 
   get outstanding(): number {

@@ -1,7 +1,7 @@
 import { hasCode } from '../src/kube/errors.ts';
 import { DEPLOYMENTS, type Resource } from '../src/kube/resource.ts';
 import { CSVS } from '../src/olm/names.ts';
-import { fieldsOf, without, type Fields, type Stored } from '../src/olm/types.ts';
+import { fieldsOf, without, type Fields, type NamespacedName, type Stored } from '../src/olm/types.ts';
 import type { Admin, Manifest } from '../src/sandbox/admin.ts';
 import { CRDS } from '../src/sandbox/crds.ts';
 import { until } from '../src/sandbox/until.ts';
@@ -71,6 +71,46 @@ export async function createRequirements(admin: Admin, csv: Manifest, namespace:
   }
 }
 
+/** Reports a Deployment's pods as ready or as away, which the Deployment controller would. */
+async function setAvailable(admin: Admin, { metadata, spec }: Stored, available: boolean): Promise<void> {
+  const { replicas } = fieldsOf(spec);
+  const ready = available ? replicas : 0;
+  await admin.patchStatus(
+    DEPLOYMENTS,
+    { namespace: metadata.namespace ?? '', name: metadata.name },
+    {
+      replicas,
+      updatedReplicas: replicas,
+      readyReplicas: ready,
+      availableReplicas: ready,
+      conditions: [{ type: 'Available', status: available ? 'True' : 'False' }],
+      observedGeneration: metadata.generation,
+    },
+  );
+}
+
+/** Does so for the Deployments of one CSV, once OLM has made them that CSV's. */
+export async function setPodsReady(
+  admin: Admin,
+  { namespace, name }: NamespacedName,
+  ready: boolean,
+  signal?: AbortSignal,
+): Promise<void> {
+  const owned = async (): Promise<Stored[] | undefined> => {
+    const deployments = await admin.list(DEPLOYMENTS, {
+      namespace,
+      selectors: { labelSelector: `olm.owner=${name}` },
+    });
+    return deployments.length > 0 ? deployments : undefined;
+  };
+  const deployments = await until(`OLM to deploy ${name}`, owned, {
+    timeoutMs: 120_000,
+    intervalMs: 250,
+    signal,
+  });
+  for (const deployment of deployments) await setAvailable(admin, deployment, ready);
+}
+
 /** Plays the Deployment controller until OLM has brought every named CSV to Succeeded. */
 export async function untilSucceeded(
   admin: Admin,
@@ -79,21 +119,9 @@ export async function untilSucceeded(
   signal?: AbortSignal,
 ): Promise<Stored[]> {
   const check = async (): Promise<Stored[]> => {
-    for (const { metadata, spec, status } of await admin.list(DEPLOYMENTS, { namespace })) {
-      if (fieldsOf(status).observedGeneration === metadata.generation) continue;
-      const { replicas } = fieldsOf(spec);
-      const counts = {
-        replicas,
-        updatedReplicas: replicas,
-        readyReplicas: replicas,
-        availableReplicas: replicas,
-      };
-      const conditions = [{ type: 'Available', status: 'True' }];
-      await admin.patchStatus(
-        DEPLOYMENTS,
-        { namespace, name: metadata.name },
-        { ...counts, conditions, observedGeneration: metadata.generation },
-      );
+    for (const deployment of await admin.list(DEPLOYMENTS, { namespace })) {
+      if (fieldsOf(deployment.status).observedGeneration !== deployment.metadata.generation)
+        await setAvailable(admin, deployment, true);
     }
     const csvs = (await admin.list(CSVS, { namespace })).filter(({ metadata }) =>
       names.includes(metadata.name),

@@ -52,6 +52,11 @@ function bulk(done: Done, act: (trial: Trial, primary: NamespacedName) => Promis
   };
 }
 
+// OLM leaves this field alone while the phase stays, and a slim copy keeps it.
+const statusChange = bulk(changed, ({ workload }, primary) =>
+  workload.admin.patchStatus(CSVS, primary, { lastTransitionTime: '2025-06-01T00:00:00Z' }),
+);
+
 interface Phase {
   /** It needs a subject that watches, which the bare loop does not. */
   reactive: boolean;
@@ -63,7 +68,7 @@ export const PHASES = {
     reactive: false,
     run: (trial) => {
       const refs = trial.refs(trial.csvs);
-      const enable = (): Promise<void> => trial.workload.admin.setCopiesDisabled(false);
+      const enable = (): Promise<void> => trial.subject.enable(trial.workload.admin);
       return trial.measure(async () => ({
         floorWrites: 2 * refs.length,
         samples: [await timed(trial, refs, filled, enable)],
@@ -94,10 +99,9 @@ export const PHASES = {
   },
   'status-change': {
     reactive: false,
-    // OLM leaves this field alone while the phase stays, and a slim copy keeps it.
-    run: bulk(changed, ({ workload }, primary) =>
-      workload.admin.patchStatus(CSVS, primary, { lastTransitionTime: '2025-06-01T00:00:00Z' }),
-    ),
+    // Under `settle` a change of this field alone is not passed on.
+    run: async (trial, idleMs) =>
+      trial.subject.policy.settleMs > 0 ? undefined : statusChange(trial, idleMs),
   },
   'new-namespace': {
     reactive: true,

@@ -1,8 +1,12 @@
 import { basename, dirname, join } from 'node:path';
 import { plainPolicy, type Policy } from '../src/olm/policy.ts';
+import { COPY_POLICIES, POLICY_NAME, POLICY_TYPE, type CopyMode } from '../src/olm/policy-schema.ts';
+import { NO_FLAGS, policyInForce } from '../src/olm/settings.ts';
+import type { Admin } from '../src/sandbox/admin.ts';
 import { Child } from '../src/sandbox/child.ts';
 import { isolatedEnv, NODE_FLAGS } from '../src/sandbox/controller-process.ts';
 import { until } from '../src/sandbox/until.ts';
+import { readPolicySpec } from '../src/view/policy.ts';
 import { OlmProcess } from './olm-process.ts';
 
 export interface Running {
@@ -19,27 +23,33 @@ export interface Subject {
   kind: 'ours' | 'floor' | 'olm';
   /** What its copies must look like. */
   policy: Policy;
+  /** Asks for its copies, on a cluster that has none or another subject's. */
+  enable(admin: Admin): Promise<void>;
   start(kubeconfig: string, home: string): Promise<Running>;
 }
+
+const switchCopyingOn = (admin: Admin): Promise<void> => admin.setCopiesDisabled(false);
 
 function nodeProcess(args: string[], readyLine: string): Omit<Running, 'child'> & { child(): Child } {
   const child = new Child(process.execPath, [...NODE_FLAGS, ...args], { env: isolatedEnv() });
   const guard = (): void => child.assertRunning();
   return {
     child: () => child,
-    ready: (signal) => until(readyLine, () => child.output.includes(readyLine), { signal, guard }),
+    ready: (signal) =>
+      until(readyLine, () => child.output.includes(readyLine), { signal, guard, timeoutMs: 300_000 }),
     stop: () => child.stop('SIGTERM'),
   };
 }
 
-export function ours(slim: boolean): Subject {
+function controller(kubeconfig: string, ...flags: string[]): Promise<Running> {
   const bundle = join(dirname(import.meta.filename), 'csv-sync.js');
   // Metrics and probes are on, as in the manifests.
-  const flags = [
-    '--metrics-bind-address=127.0.0.1:0',
-    '--health-probe-bind-address=127.0.0.1:0',
-    `--slim=${String(slim)}`,
-  ];
+  const listen = ['--metrics-bind-address=127.0.0.1:0', '--health-probe-bind-address=127.0.0.1:0'];
+  const args = [bundle, 'run', '--kubeconfig', kubeconfig, ...listen, ...flags];
+  return Promise.resolve(nodeProcess(args, 'caches are synced'));
+}
+
+export function ours(slim: boolean): Subject {
   return {
     name: slim ? 'csv-sync --slim' : 'csv-sync',
     kind: 'ours',
@@ -47,10 +57,24 @@ export function ours(slim: boolean): Subject {
       ...plainPolicy(),
       rules: slim ? [{ origin: '--slim', shape: { copy: 'Slim', keep: new Set() } }] : [],
     },
-    start: (kubeconfig) =>
-      Promise.resolve(
-        nodeProcess([bundle, 'run', '--kubeconfig', kubeconfig, ...flags], 'caches are synced'),
-      ),
+    enable: switchCopyingOn,
+    start: (kubeconfig) => controller(kubeconfig, `--slim=${String(slim)}`),
+  };
+}
+
+/** By a CopyPolicy with the default `settle`. OLM's copying must be off for it to make copies. */
+export function takeover(copy: CopyMode): Subject {
+  const spec = { takeover: true, rules: [{ copy }] };
+  const ref = { namespace: '', name: POLICY_NAME };
+  return {
+    name: `takeover, ${copy.toLowerCase()}`,
+    kind: 'ours',
+    policy: policyInForce(NO_FLAGS, readPolicySpec({ ...spec, settle: '30s' })),
+    async enable(admin) {
+      if (await admin.get(COPY_POLICIES, ref)) await admin.patch(COPY_POLICIES, ref, { spec });
+      else await admin.create(COPY_POLICIES, { ...POLICY_TYPE, metadata: { name: ref.name }, spec });
+    },
+    start: (kubeconfig) => controller(kubeconfig),
   };
 }
 
@@ -59,6 +83,7 @@ export function floor(): Subject {
     name: 'bare loop',
     kind: 'floor',
     policy: plainPolicy(),
+    enable: switchCopyingOn,
     start(kubeconfig, home) {
       const running = nodeProcess([import.meta.filename, 'bare-loop', kubeconfig, home], 'ready');
       return Promise.resolve({ ...running, nudge: () => void running.child().process.kill('SIGUSR2') });
@@ -71,6 +96,7 @@ export function olm(binary: string): Subject {
     name: basename(binary),
     kind: 'olm',
     policy: plainPolicy(),
+    enable: switchCopyingOn,
     async start(kubeconfig) {
       const olmProcess = new OlmProcess(binary, kubeconfig);
       await olmProcess.start();

@@ -1,79 +1,115 @@
-import { randomUUID } from 'node:crypto';
-import { setFlagsFromString } from 'node:v8';
-import { runInNewContext } from 'node:vm';
 import { formatBytes, table } from '../src/cli/terminal.ts';
-import { canonicalJson } from '../src/olm/canonical.ts';
 import { readCsv } from '../src/olm/classify.ts';
+import { OLM_CONFIG_NAME } from '../src/olm/names.ts';
 import { Planner } from '../src/olm/planner.ts';
-import { plainPolicy } from '../src/olm/policy.ts';
+import type { CopyRule } from '../src/olm/policy-schema.ts';
+import { plainPolicy, type Policy } from '../src/olm/policy.ts';
 import { project } from '../src/olm/project.ts';
 import { readGroup, readNamespace } from '../src/olm/read.ts';
+import { NO_FLAGS, policyInForce } from '../src/olm/settings.ts';
 import { FULL } from '../src/olm/shape.ts';
-import { survey } from '../src/olm/survey.ts';
-import type { Metadata, Primary, Stored } from '../src/olm/types.ts';
+import type { Primary } from '../src/olm/types.ts';
 import { running, sampleCsv } from '../src/sandbox/samples.ts';
-import { View } from '../src/view/view.ts';
 import { csvTransform } from '../src/view/transform.ts';
+import { View } from '../src/view/view.ts';
+import { copyParts, heapUsed, planAll, secondsOf, served } from './in-memory.ts';
 import { formatSeconds } from './results.ts';
+import { tenantsText } from './tenants.ts';
+import { median } from './trial.ts';
 
 const OPERATORS = 20;
+/** Fewer, since rules cost by the namespace. */
+const OPERATORS_UNDER_RULES = 10;
+const RULES = 100;
+const ROUNDS = 7;
 
-function heapUsed(): number {
-  setFlagsFromString('--expose-gc');
-  (runInNewContext('gc') as () => void)();
-  return process.memoryUsage().heapUsed;
+interface Scene {
+  /** With the namespaces and primaries. */
+  view: View;
+  /** Reads every copy into the view. */
+  read: () => void;
+  copies: number;
+  csvBytes: number;
 }
 
-/** Parsed from text, so that no string is shared except by the transform's doing. */
-function served(metadata: Partial<Metadata>, rest: string, version: number): Stored {
-  const full = { uid: randomUUID(), resourceVersion: String(1e9 + version), generation: 1, ...metadata };
-  return JSON.parse(`{"metadata":${JSON.stringify(full)},${rest}}`) as Stored;
-}
-
-function measure(records: number, paddingBytes: number): (string | number)[] {
+function scene(records: number, operators: number, paddingBytes: number, policy: Policy): Scene {
   const view = new View();
   const transform = csvTransform();
   const namespaces = Array.from(
-    { length: Math.ceil(records / OPERATORS) },
+    { length: Math.ceil(records / operators) },
     (_, each) => `tenant-namespace-${each}`,
   );
-  for (const name of namespaces) view.addNamespace(readNamespace(served({ name }, '"spec":{}', 0)));
-  view.addGroup(readGroup(served({ name: 'global', namespace: 'operators' }, '"spec":{}', 0)));
-  const templates = Array.from({ length: OPERATORS }, (_, each) => {
-    const { metadata, spec, status } = running(sampleCsv(`operator-${each}`, paddingBytes), 'operators');
-    const primary = readCsv(served(metadata, JSON.stringify({ spec, status }).slice(1, -1), 0)) as Primary;
-    view.addCsv(primary);
-    const { labels, annotations, body, ...rest } = project(primary, 'global', plainPolicy(), FULL).content;
-    return {
-      metadata: { name: primary.name, labels, annotations },
-      rest: canonicalJson({ ...body, ...rest }).slice(1, -1),
-    };
-  });
-
-  const heapBefore = heapUsed();
-  const startedAt = performance.now();
-  let copies = 0;
-  for (const namespace of namespaces) {
-    for (const { metadata, rest } of templates) {
-      view.addCsv(transform(served({ ...metadata, namespace }, rest, copies++), undefined, 0));
-    }
+  for (const [index, name] of namespaces.entries()) {
+    const labels = { 'kubernetes.io/metadata.name': name, team: `team-${index % 500}` };
+    view.addNamespace(readNamespace(served({ name, labels }, '"spec":{}')));
   }
-  const readSeconds = (performance.now() - startedAt) / 1000;
+  view.addConfig({ namespace: '', name: OLM_CONFIG_NAME, copiesDisabled: policy.takeover, changedAt: 0 });
+  view.addGroup(readGroup(served({ name: 'global', namespace: 'operators' }, '"spec":{}')));
+  const templates = Array.from({ length: operators }, (_, each) => {
+    const { metadata, spec, status } = running(sampleCsv(`operator-${each}`, paddingBytes), 'operators');
+    const primary = readCsv(served(metadata, JSON.stringify({ spec, status }).slice(1, -1))) as Primary;
+    view.addCsv(primary);
+    return copyParts(primary.name, project(primary, 'global', policy, policy.rules.at(-1)?.shape ?? FULL));
+  });
+  const read = (): void => {
+    let version = 0;
+    for (const namespace of namespaces) {
+      for (const { metadata, rest } of templates)
+        view.addCsv(transform(served({ ...metadata, namespace }, rest, version++), undefined, 0));
+    }
+  };
+  return { view, read, copies: namespaces.length * operators, csvBytes: JSON.stringify(templates[0]).length };
+}
+
+function measure(records: number, paddingBytes: number): (string | number)[] {
+  const { view, read, copies, csvBytes } = scene(records, OPERATORS, paddingBytes, plainPolicy());
+  const heapBefore = heapUsed();
+  const readSeconds = secondsOf(read);
   const perCopy = Math.round((heapUsed() - heapBefore) / copies);
-  const plannedAt = performance.now();
-  const right = survey(view, new Planner(plainPolicy()), { now: Date.now() }).reduce(
-    (sum, { counts }) => sum + counts.right,
-    0,
-  );
-  const planSeconds = (performance.now() - plannedAt) / 1000;
-  if (right !== copies) throw new Error(`the planner found ${right} of ${copies} copies right`);
-  const csvBytes = JSON.stringify(templates[0]).length;
+  const planSeconds = secondsOf(() => planAll(view, new Planner(plainPolicy()), copies));
   return [
     copies,
     formatBytes(csvBytes),
     formatSeconds(readSeconds),
     formatSeconds(planSeconds),
     `${perCopy} B`,
+  ];
+}
+
+/** Few copies match any rule but the last. All ask for the same, so that the same copies are right. */
+function policyOf(count: number): Policy {
+  const conditions = (index: number): Omit<CopyRule, 'copy'>[] => [
+    { namespaces: { names: [`project-${index}-*`, `*-namespace-${index}`] } },
+    { namespaces: { selector: { matchLabels: { team: `team-${index}` } } } },
+    { operators: { names: [`vendor-${index}-*`] } },
+    {
+      operators: { names: [`operator-${index % OPERATORS_UNDER_RULES}.*`] },
+      namespaces: {
+        selector: { matchExpressions: [{ key: 'wave', operator: 'In', values: [`wave-${index}`] }] },
+      },
+    },
+  ];
+  const rules = Array.from({ length: count }, (_, index): CopyRule => ({
+    ...(index < count - 1 && conditions(index)[index % 4]),
+    copy: 'Minimal',
+  }));
+  return policyInForce(NO_FLAGS, { takeover: true, settleMs: 30_000, rules });
+}
+
+/** Each round compiles the policy and plans with a new planner, so nothing is cached. */
+function rulesText(records: number): string[] {
+  const { view, read, copies } = scene(records, OPERATORS_UNDER_RULES, 0, policyOf(1));
+  read();
+  const time = (count: number): number =>
+    secondsOf(() => planAll(view, new Planner(policyOf(count)), copies));
+  const rounds = Array.from({ length: ROUNDS }, () => ({ one: time(1), many: time(RULES) }));
+  const [one, many] = [median(rounds.map((each) => each.one)), median(rounds.map((each) => each.many))];
+  return [
+    `Planning all with a CopyPolicy, from cold caches; the median of ${ROUNDS}:`,
+    ...table([
+      ['RECORDS', 'NAMESPACES', '1 RULE', `${RULES} RULES`, 'RATIO'],
+      [copies, view.namespaces().size, formatSeconds(one), formatSeconds(many), (many / one).toFixed(2)],
+    ]),
   ];
 }
 
@@ -88,5 +124,9 @@ export function synthetic(records: number): string[] {
   return [
     'In memory, with no API server:',
     ...table([['RECORDS', 'CSV SIZE', 'READ', 'PLAN ALL', 'HEAP PER COPY'], ...rows]),
+    '',
+    ...rulesText(Math.min(records, 100_000)),
+    '',
+    ...tenantsText(),
   ];
 }

@@ -1,16 +1,16 @@
 import { countRequests, countWrites, readServerCounters } from '../src/kube/request-counts.ts';
 import { sleep } from '../src/kube/timing.ts';
-import { CSVS, GROUPS } from '../src/olm/names.ts';
+import { CSVS } from '../src/olm/names.ts';
 import type { NamespacedName } from '../src/olm/types.ts';
 import type { Manifest } from '../src/sandbox/admin.ts';
-import { running } from '../src/sandbox/samples.ts';
 import { until } from '../src/sandbox/until.ts';
+import { installAsOlm, submitToOlm } from './lifecycle.ts';
 import { Observer } from './observer.ts';
-import { createRequirements, untilSucceeded } from './olm-install.ts';
+import { untilSucceeded } from './olm-install.ts';
 import type { Running, Subject } from './subjects.ts';
 import { usageOf } from './usage.ts';
 import { verify } from './verify.ts';
-import { GROUP_NAME, type Workload } from './workload.ts';
+import type { Workload } from './workload.ts';
 
 export interface Measurement {
   /** The whole phase, or the median of its samples. */
@@ -56,13 +56,7 @@ export class Trial {
     const { workload, csvs, signal } = this;
     const { admin, home } = workload;
     const isOlm = this.subject.kind === 'olm';
-    if (!isOlm)
-      await admin.patchStatus(
-        GROUPS,
-        { namespace: home, name: GROUP_NAME },
-        { namespaces: [''], lastUpdated: new Date().toISOString() },
-      );
-    for (const csv of csvs) await this.#install(csv);
+    await (isOlm ? submitToOlm : installAsOlm)(workload, csvs);
     await this.start();
     await this.#running?.ready(signal);
     const installed = isOlm
@@ -80,13 +74,6 @@ export class Trial {
       spec,
       status,
     }));
-  }
-
-  async #install(csv: Manifest): Promise<void> {
-    const { workload } = this;
-    if (this.subject.kind !== 'olm') return workload.install(csv.status ? csv : running(csv, workload.home));
-    await createRequirements(workload.admin, csv, workload.home);
-    await workload.install({ ...csv, status: undefined });
   }
 
   async start(): Promise<void> {
@@ -117,7 +104,7 @@ export class Trial {
     const { serverCpu } = await this.#counters();
     await this.#quiet();
     const after = await this.#counters();
-    const storedBytes = await verify(this.workload, this.subject.policy, this.signal);
+    const { copyBytes: storedBytes } = await verify(this.workload, this.subject.policy, this.signal);
     this.#cpuSeconds();
     return {
       seconds: median(samples),

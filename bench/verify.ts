@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ApiSource } from '../src/kube/informer/source.ts';
 import { readCsv } from '../src/olm/classify.ts';
-import { CSVS, keyOf } from '../src/olm/names.ts';
+import { CSVS, isStamp, keyOf } from '../src/olm/names.ts';
 import type { Policy } from '../src/olm/policy.ts';
 import { project } from '../src/olm/project.ts';
 import { contentOf } from '../src/olm/read.ts';
 import { FULL } from '../src/olm/shape.ts';
-import type { Stored, WantedCopy } from '../src/olm/types.ts';
+import { without, type Content, type Stored, type WantedCopy } from '../src/olm/types.ts';
 import type { Admin } from '../src/sandbox/admin.ts';
 import { until } from '../src/sandbox/until.ts';
 import { GROUP_NAME, type Workload } from './workload.ts';
@@ -26,29 +26,48 @@ export async function wantedCopies(
   return wanted;
 }
 
-/** Compares every copy field for field, with no hash, and resolves to the bytes that they take. */
-export async function verify(
-  { admin, home, targets }: Workload,
-  policy: Policy,
-  signal: AbortSignal,
-): Promise<number> {
-  const check = async (): Promise<{ bytes: number }> => {
-    const wanted = await wantedCopies(admin, home, policy);
-    let [copies, bytes] = [0, 0];
-    const onItem = (object: unknown, size: number): void => {
-      const csv = object as Stored;
-      const { namespace = '', name } = csv.metadata;
-      if (namespace === home) return;
-      if (!isDeepStrictEqual(contentOf(csv), wanted.get(name)?.content))
-        throw new Error(`${keyOf({ namespace, name })} is wrong`);
-      copies++;
-      bytes += size;
-    };
-    await new ApiSource(admin.client, CSVS).list({ kind: 'any' }, onItem, signal);
-    if (copies !== wanted.size * targets.length)
-      throw new Error(`there are ${copies} of ${wanted.size * targets.length}`);
-    return { bytes };
+/** Without what the rules allow to lag: the stamps, and under `settle` the time of the last transition. */
+function compared(content: Content, { stamp, steady }: WantedCopy): Content {
+  return {
+    ...content,
+    annotations: stamp ? without(content.annotations, isStamp) : content.annotations,
+    status: steady ? without(content.status, (key) => key === 'lastTransitionTime') : content.status,
   };
-  return (await until('every copy to be right', check, { signal, intervalMs: 2000, timeoutMs: 180_000 }))
-    .bytes;
+}
+
+export interface Sizes {
+  copyBytes: number;
+  /** With the primaries. */
+  listBytes: number;
+}
+
+/** Compares every copy field for field, with no hash, and throws at the first fault. No policy means no copies. */
+export async function compareCopies(
+  { admin, home, targets }: Workload,
+  policy: Policy | undefined,
+  signal: AbortSignal,
+): Promise<Sizes> {
+  const wanted = policy ? await wantedCopies(admin, home, policy) : new Map<string, WantedCopy>();
+  const sizes = { copyBytes: 0, listBytes: 0 };
+  let copies = 0;
+  const onItem = (object: unknown, size: number): void => {
+    const csv = object as Stored;
+    const { namespace = '', name } = csv.metadata;
+    sizes.listBytes += size;
+    if (namespace === home) return;
+    const copy = wanted.get(name);
+    if (!copy || !isDeepStrictEqual(compared(contentOf(csv), copy), compared(copy.content, copy)))
+      throw new Error(`${keyOf({ namespace, name })} is wrong`);
+    copies++;
+    sizes.copyBytes += size;
+  };
+  await new ApiSource(admin.client, CSVS).list({ kind: 'any' }, onItem, signal);
+  if (copies !== wanted.size * targets.length)
+    throw new Error(`there are ${copies} of ${wanted.size * targets.length}`);
+  return sizes;
+}
+
+export function verify(workload: Workload, policy: Policy | undefined, signal: AbortSignal): Promise<Sizes> {
+  const options = { signal, intervalMs: 2000, timeoutMs: 180_000 };
+  return until('every copy to be right', () => compareCopies(workload, policy, signal), options);
 }

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import pMap from 'p-map';
 import { NAMESPACES } from '../src/kube/resource.ts';
 import { CSVS, GROUPS, OLM_CONFIG_NAME, OLM_CONFIGS, OPERATOR_NAMESPACE } from '../src/olm/names.ts';
+import { COPY_POLICIES, POLICY_NAME } from '../src/olm/policy-schema.ts';
 import type { NamespacedName } from '../src/olm/types.ts';
 import { Admin, type Manifest } from '../src/sandbox/admin.ts';
 import { CRDS, installCrds, type Crd } from '../src/sandbox/crds.ts';
@@ -32,7 +33,7 @@ export class Workload {
     const present = new Set(
       (await admin.list(CRDS, { metadataOnly: true })).map(({ metadata }) => metadata.name),
     );
-    for (const resource of [CSVS, OLM_CONFIGS]) {
+    for (const resource of [CSVS, OLM_CONFIGS, COPY_POLICIES]) {
       if (!present.has(`${resource.plural}.${resource.group}`)) continue;
       if ((await admin.list(resource, { metadataOnly: true })).length === 0) continue;
       throw new Error(
@@ -89,6 +90,7 @@ export class Workload {
         await pMap(ours, (ref) => admin.remove(CSVS, ref), { concurrency: 6 });
         await admin.remove(GROUPS, { namespace: this.home, name: GROUP_NAME });
         await admin.remove(OLM_CONFIGS, { namespace: '', name: OLM_CONFIG_NAME });
+        await admin.remove(COPY_POLICIES, { namespace: '', name: POLICY_NAME });
       }
       await pMap(this.#made.namespaces, (name) => admin.remove(NAMESPACES, { namespace: '', name }), {
         concurrency: 6,

@@ -1,0 +1,44 @@
+import { randomUUID } from 'node:crypto';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
+import { canonicalJson } from '../src/olm/canonical.ts';
+import type { Planner } from '../src/olm/planner.ts';
+import { survey } from '../src/olm/survey.ts';
+import type { Metadata, Stored, WantedCopy } from '../src/olm/types.ts';
+import type { View } from '../src/view/view.ts';
+
+export function heapUsed(): number {
+  setFlagsFromString('--expose-gc');
+  (runInNewContext('gc') as () => void)();
+  return process.memoryUsage().heapUsed;
+}
+
+export function secondsOf(work: () => unknown): number {
+  const startedAt = performance.now();
+  work();
+  return (performance.now() - startedAt) / 1000;
+}
+
+/** Parsed from text, so that no string is shared except by the transform's doing. */
+export function served(metadata: Partial<Metadata>, rest: string, version = 0): Stored {
+  const full = { uid: randomUUID(), resourceVersion: String(1e9 + version), generation: 1, ...metadata };
+  return JSON.parse(`{"metadata":${JSON.stringify(full)},${rest}}`) as Stored;
+}
+
+/** A right copy, in the parts that `served` takes. */
+export function copyParts(
+  name: string,
+  { content, stamp }: WantedCopy,
+): { metadata: Partial<Metadata>; rest: string } {
+  const { labels, annotations, body, status } = content;
+  return {
+    metadata: { name, labels, annotations: { ...annotations, ...stamp } },
+    rest: canonicalJson({ ...body, status }).slice(1, -1),
+  };
+}
+
+/** Plans every copy, and throws unless that many are right. */
+export function planAll(view: View, planner: Planner, copies: number): void {
+  const right = survey(view, planner, { now: Date.now() }).reduce((sum, { counts }) => sum + counts.right, 0);
+  if (right !== copies) throw new Error(`the planner found ${right} of ${copies} copies right`);
+}

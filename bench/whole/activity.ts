@@ -1,0 +1,107 @@
+import { messageOf } from '../../src/kube/errors.ts';
+import { countWrites, readServerCounters, type ServerCounters } from '../../src/kube/request-counts.ts';
+import { sleep } from '../../src/kube/timing.ts';
+import { CSVS, TAKEOVER_SOURCE } from '../../src/olm/names.ts';
+import { Observer } from '../observer.ts';
+import { compareCopies } from '../verify.ts';
+import type { Activity } from './results.ts';
+import type { Site } from './site.ts';
+
+const POLL_MS = 250;
+/** Refused writes show on no watch, so the API server's count must stand still for this long too. */
+const QUIET_MS = { withOlm: 2000, without: 500 };
+/** Well above the 30 s for which the controller may wait, for `settle` or for OLM's deletes. */
+const STALL_MS = 150_000;
+const PROGRESS_MS = 10_000;
+
+const writesIn = (counters: ServerCounters): number => countWrites(counters, CSVS.plural);
+const successesIn = (counters: ServerCounters): number =>
+  writesIn({ ...counters, requests: counters.requests.filter(({ code }) => code.startsWith('2')) });
+
+/** How many CSVs are missing or out of place, by their metadata. */
+function outstanding({ workload, names, policy }: Site, observer: Observer): number {
+  const { home, targets } = workload;
+  const source = policy && (policy.takeover ? TAKEOVER_SOURCE : home);
+  let [inPlace, others] = [0, 0];
+  for (const { namespace, name, copiedFrom, hasStatus } of observer.sightings()) {
+    const belongs = namespace === home || (source !== undefined && copiedFrom === source);
+    if (belongs && hasStatus && names.includes(name)) inPlace++;
+    else others++;
+  }
+  return Math.max(others, names.length * (1 + (policy ? targets.length : 0)) - inPlace);
+}
+
+/** What an action costs, until the writes have stopped and every copy has been found right. */
+export async function measureActivity(
+  site: Site,
+  act: () => Promise<void>,
+  progress: (line: string) => void,
+  stepSignal: AbortSignal,
+): Promise<Activity> {
+  const { admin, home } = site.workload;
+  const ended = new AbortController();
+  const signal = AbortSignal.any([stepSignal, ended.signal]);
+  const seen = { primaries: 0, copies: 0, lastAt: 0 };
+  const observer = new Observer(admin.client, ({ namespace }) => {
+    seen[namespace === home ? 'primaries' : 'copies']++;
+    seen.lastAt = performance.now();
+  });
+  const ticker = setInterval(
+    () => progress(`${seen.copies} changes so far, ${outstanding(site, observer)} CSVs out of place`),
+    PROGRESS_MS,
+  );
+  try {
+    await observer.start(signal);
+    const before = await readServerCounters(admin.client, signal);
+    const startedAt = performance.now();
+    Object.assign(seen, { primaries: 0, copies: 0, lastAt: startedAt });
+    await act();
+    const after = await untilRight(site, observer, seen, signal);
+    return {
+      seconds: (seen.lastAt - startedAt) / 1000,
+      writes: writesIn(after) - writesIn(before) - seen.primaries,
+      succeeded: successesIn(after) - successesIn(before) - seen.primaries,
+      changes: seen.copies,
+      serverCpuSeconds: after.cpuSeconds && after.cpuSeconds - (before.cpuSeconds ?? 0),
+    };
+  } finally {
+    clearInterval(ticker);
+    ended.abort();
+  }
+}
+
+/** Resolves to the counters from before the comparison, whose list would otherwise count as server CPU. */
+async function untilRight(
+  site: Site,
+  observer: Observer,
+  seen: { lastAt: number },
+  signal: AbortSignal,
+): Promise<ServerCounters> {
+  const { client } = site.workload.admin;
+  const quietMs = site.olm ? QUIET_MS.withOlm : QUIET_MS.without;
+  const actedAt = performance.now();
+  let obstacle = '';
+  while (performance.now() - Math.max(actedAt, seen.lastAt) < STALL_MS) {
+    site.assertRunning();
+    const left = outstanding(site, observer);
+    if (left > 0) obstacle = `${left} CSVs are out of place`;
+    if (left > 0 || performance.now() - seen.lastAt < POLL_MS) {
+      await sleep(POLL_MS, signal);
+      continue;
+    }
+    try {
+      const { lastAt } = seen;
+      const earlier = await readServerCounters(client, signal);
+      await sleep(quietMs, signal);
+      const counters = await readServerCounters(client, signal);
+      obstacle = 'something keeps writing to CSVs';
+      if (writesIn(counters) !== writesIn(earlier)) continue;
+      await compareCopies(site.workload, site.policy, signal);
+      if (seen.lastAt === lastAt) return counters;
+    } catch (error) {
+      obstacle = messageOf(error);
+      await sleep(quietMs, signal);
+    }
+  }
+  throw new Error(`no CSV has changed for ${STALL_MS / 1000} s, and ${obstacle}`);
+}

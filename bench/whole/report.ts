@@ -1,0 +1,176 @@
+import { formatBytes, table } from '../../src/cli/terminal.ts';
+import { barChart, type Bar } from '../chart.ts';
+import { formatSeconds } from '../results.ts';
+import type { Activity, AtRest, Move, State, StateResult, WholeResults } from './results.ts';
+
+/** In the order of the columns. */
+const COLUMNS: { state: State; label: string; kind: Bar['kind'] }[] = [
+  { state: 'olm', label: 'OLM copying', kind: 'olm' },
+  { state: 'full', label: 'csv-sync, full', kind: 'ours' },
+  { state: 'slim', label: 'csv-sync, slim', kind: 'ours' },
+  { state: 'minimal', label: 'csv-sync, minimal', kind: 'ours' },
+  { state: 'none', label: 'No copies', kind: 'floor' },
+];
+
+interface Measure {
+  title: string;
+  of: (result: StateResult, results: WholeResults) => number | undefined;
+  format: (value: number) => string;
+  /** Its title in the chart, if it is drawn. */
+  panel?: string;
+}
+
+const writes = (value: number): string => value.toFixed(2);
+
+function atRest(title: string, field: keyof AtRest): Measure {
+  return { title, of: ({ rest }) => rest?.[field], format: formatBytes };
+}
+
+/** The step touches one operator, which has one copy in each namespace. */
+function perNamespace(title: string, step: 'restarts' | 'upgrade', field: 'writes' | 'succeeded'): Measure {
+  return {
+    title,
+    of: (result, { namespaces }) => result[step] && result[step][field] / namespaces,
+    format: writes,
+  };
+}
+
+function shareOf({ title, of, format }: Measure): Measure {
+  const share: Measure['of'] = (result, results) => {
+    const { none } = results.states;
+    const [own, floor] = [of(result, results), none && of(none, results)];
+    return own === undefined || floor === undefined || result === none ? undefined : own - floor;
+  };
+  return { title: `${title}: share`, of: share, format };
+}
+
+const ETCD = atRest('etcd', 'etcdBytes');
+const HEAP = atRest("API server's heap in use", 'heapBytes');
+const LIVE_HEAP = atRest("API server's live heap", 'liveHeapBytes');
+const LIST = atRest('One list of all CSVs', 'listBytes');
+const UPGRADE_CPU: Measure = {
+  title: 'Upgrade: API server CPU',
+  of: ({ upgrade }) => upgrade?.serverCpuSeconds,
+  format: formatSeconds,
+};
+
+const TOTALS = [
+  ETCD,
+  HEAP,
+  LIVE_HEAP,
+  atRest("OLM's peak RSS", 'olmRssBytes'),
+  atRest('Our peak RSS', 'ourRssBytes'),
+];
+const COMPARED: Measure[] = [
+  { ...shareOf(ETCD), panel: 'What copies add to etcd' },
+  { ...shareOf(HEAP), panel: "What copies add to the API server's heap" },
+  shareOf(LIVE_HEAP),
+  {
+    title: "OLM's peak RSS plus ours",
+    of: ({ rest }) => (rest?.olmRssBytes ?? 0) + (rest?.ourRssBytes ?? 0) || undefined,
+    format: formatBytes,
+    panel: 'Peak memory of the controllers together',
+  },
+  { ...LIST, panel: LIST.title },
+  {
+    ...perNamespace('Three pod restarts: writes per copy', 'restarts', 'writes'),
+    panel: "Writes per copy when an operator's pod restarts three times",
+  },
+  perNamespace('Three pod restarts: those that succeed', 'restarts', 'succeeded'),
+  perNamespace('Upgrade: writes per namespace', 'upgrade', 'writes'),
+  perNamespace('Upgrade: those that succeed', 'upgrade', 'succeeded'),
+  { ...UPGRADE_CPU, panel: "API server CPU for one operator's upgrade" },
+  shareOf(UPGRADE_CPU),
+];
+
+function valueOf({ of }: Measure, state: State, results: WholeResults): number | undefined {
+  const result = results.states[state];
+  return result && of(result, results);
+}
+
+/** The baseline's figure over this state's. There is none to a figure that is, or is shown as, nothing. */
+function ratioOf(measure: Measure, state: State, results: WholeResults): number | undefined {
+  const [base = 0, own = 0] = [results.baseline, state].map((each) => valueOf(measure, each, results));
+  return state !== results.baseline && state !== 'none' && base > 0 && own >= 0.05 ? base / own : undefined;
+}
+
+function moveRow(move: Move, { copies }: WholeResults): string[] {
+  const { from, to } = move;
+  const kind = from === 'olm' ? ' (switch)' : to === 'olm' && from !== 'none' ? ' (hand-back)' : '';
+  return [
+    `${from} to ${to}${kind}`,
+    formatSeconds(move.seconds),
+    writes(move.writes / copies),
+    writes(move.succeeded / copies),
+    move.serverCpuSeconds === undefined ? '-' : formatSeconds(move.serverCpuSeconds),
+  ];
+}
+
+export function wholeText(results: WholeResults): string[] {
+  const columns = COLUMNS.filter(({ state }) => results.states[state]);
+  const cell = (measure: Measure, state: State): string => {
+    const value = valueOf(measure, state, results);
+    const ratio = COMPARED.includes(measure) ? ratioOf(measure, state, results) : undefined;
+    return value === undefined ? '-' : measure.format(value) + (ratio ? ` (${ratio.toFixed(2)}x)` : '');
+  };
+  const rows = [...TOTALS, ...COMPARED]
+    .filter((measure) => columns.some(({ state }) => valueOf(measure, state, results) !== undefined))
+    .map((measure) => [measure.title, ...columns.map(({ state }) => cell(measure, state))]);
+  const baseline = COLUMNS.find(({ state }) => state === results.baseline)?.label ?? '';
+  return [
+    ...Object.entries(results.setup).map(([key, value]) => `${key}: ${value}`),
+    `copies: ${results.copies} in ${results.namespaces} namespaces`,
+    '',
+    `Baseline: ${baseline}. Each ratio is the baseline's figure over the state's, so above 1 is better.`,
+    'A share is the figure less that of the cluster with no copies.',
+    ...table([['', ...columns.map(({ label }) => label)], ...rows]),
+    '',
+    ...table([
+      ['MOVE', 'TIME', 'WRITES PER COPY', 'THAT SUCCEED', 'SERVER CPU'],
+      ...results.moves.map((move) => moveRow(move, results)),
+    ]),
+    '',
+    ...results.leftOut,
+    ...results.failures.map((failure) => `FAILED ${failure}`),
+  ];
+}
+
+export function wholeChart(results: WholeResults): string {
+  const barsOf = (measure: Measure): Bar[] =>
+    COLUMNS.flatMap(({ state, label, kind }) => {
+      const value = valueOf(measure, state, results);
+      if (value === undefined) return [];
+      const ratio = ratioOf(measure, state, results) ?? 0;
+      // A longer bar leaves no room for it, and a smaller gain is within the noise.
+      const gain = ratio >= 1.5 ? `, ${ratio.toFixed(ratio < 10 ? 1 : 0)}× less` : '';
+      const shown = measure.format === writes ? value.toFixed(1) : measure.format(value);
+      return { label, kind, value, caption: shown + gain };
+    });
+  const [copies, namespaces] = [results.copies, results.namespaces].map((count) =>
+    count.toLocaleString('en'),
+  );
+  return barChart(
+    `What ${copies} copies in ${namespaces} namespaces cost a cluster`,
+    COMPARED.flatMap((measure) => (measure.panel ? { title: measure.panel, bars: barsOf(measure) } : [])),
+  );
+}
+
+export function describeActivity({
+  seconds,
+  writes: all,
+  succeeded,
+  changes,
+  serverCpuSeconds,
+}: Activity): string {
+  const cpu = serverCpuSeconds === undefined ? '' : `, ${formatSeconds(serverCpuSeconds)} of server CPU`;
+  return `${formatSeconds(seconds)}, ${all} writes, ${succeeded} successful, ${changes} changes to copies${cpu}`;
+}
+
+export function describeRest(rest: AtRest): string {
+  const figures = Object.entries(rest) as [string, number | undefined][];
+  return figures
+    .flatMap(([name, bytes]) =>
+      bytes === undefined ? [] : `${name.replace('Bytes', '')} ${formatBytes(bytes)}`,
+    )
+    .join(', ');
+}
