@@ -139,7 +139,9 @@ export class WholeBenchmark {
 
     if (steps.includes('rest')) {
       const { leftOut } = this.#results;
-      const note = (what: string): void => void (leftOut.includes(what) || leftOut.push(what));
+      const note = (what: string): void => {
+        if (!leftOut.includes(what)) leftOut.push(what);
+      };
       await this.#step(site, `${site.state}: rest`, async (signal) =>
         describeRest((result.rest = await measureRest(site, note, signal))),
       );

@@ -42,8 +42,8 @@ export class PolicyStatusWriter {
   constructor(private readonly options: StatusOptions) {
     this.#alarm = new Alarm(options.clock, () => {
       this.#notBefore = options.clock.now() + INTERVAL_MS;
-      if (this.#writing) return this.touch();
-      this.#writing = this.#write().finally(() => (this.#writing = undefined));
+      if (this.#writing) this.touch();
+      else this.#writing = this.#write().finally(() => (this.#writing = undefined));
     });
   }
 

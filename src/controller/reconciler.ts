@@ -87,8 +87,9 @@ export class Reconciler {
   async #reconcile(task: CopyTask): Promise<Requeue<CopyTask> | undefined> {
     const { clock, informers, reports, notify, dryRun } = this.options;
     const { verdict, write } = this.#plan(task.ref);
-    if (!write) return void this.#needsNoWrite(task.id, verdict);
-    if (dryRun) return void notify({ kind: 'wrote', task, verb: write.verb });
+    if (!write) this.#needsNoWrite(task.id, verdict);
+    else if (dryRun) notify({ kind: 'wrote', task, verb: write.verb });
+    if (!write || dryRun) return undefined;
     const primary =
       verdict.kind === 'wanted' ? verdict.primary : write.seen && incumbentOf(write.seen, informers.view);
     const wait = this.#wait(task, write, primary);
@@ -208,7 +209,10 @@ export class Reconciler {
         this.#silentAt = observed;
         resolve();
       });
-      expectations.whenMet(ref, () => resolve(cancel()));
+      expectations.whenMet(ref, () => {
+        cancel();
+        resolve();
+      });
     });
   }
 
