@@ -24,7 +24,8 @@ function namelessSize({ content, stamp }: WantedCopy): number {
     time: TIME,
   };
   const managedFields = [
-    { ...entry, fieldsV1: ownership({ metadata: { annotations, labels }, ...body }) },
+    // Our status write names no label or annotation, after which the server lists no owner for them.
+    { ...entry, fieldsV1: ownership(body) },
     { ...entry, fieldsV1: ownership({ status }), subresource: 'status' },
   ];
   const identity = { name: '', namespace: '', uid: '0'.repeat(36), resourceVersion: '100000' };

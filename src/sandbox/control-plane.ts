@@ -44,6 +44,7 @@ export class ControlPlane {
     readonly dir: string,
     private readonly ports: number[],
     private readonly apiServerFlags: Flags,
+    private readonly env: NodeJS.ProcessEnv,
   ) {
     this.kubeconfig = join(dir, 'kubeconfig');
     this.certDir = join(dir, 'certs');
@@ -55,9 +56,10 @@ export class ControlPlane {
     binaries: string,
     signal?: AbortSignal,
     apiServerFlags: Flags = {},
+    env: NodeJS.ProcessEnv = {},
   ): Promise<ControlPlane> {
     const dir = await mkdtemp(join(tmpdir(), 'csv-sync-'));
-    const plane = new ControlPlane(binaries, dir, await freePorts(3), apiServerFlags);
+    const plane = new ControlPlane(binaries, dir, await freePorts(3), apiServerFlags, env);
     try {
       const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
       await writeFile(join(plane.dir, 'sa.key'), privateKey.export({ type: 'sec1', format: 'pem' }));
@@ -141,8 +143,8 @@ export class ControlPlane {
 
   #spawn(name: string, flags: Flags): Child {
     const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
-    // An empty environment, since etcd reads its options from there too.
-    return new Child(join(this.binaries, name), args, { env: {} });
+    // Not our own environment, since etcd reads its options from there too.
+    return new Child(join(this.binaries, name), args, { env: this.env });
   }
 
   async #ready(signal?: AbortSignal): Promise<void> {

@@ -164,8 +164,7 @@ test('it predicts exactly what the controller then does, at the switch and at a 
     }
     const bytes = (found) => [...found.values()].reduce((sum, each) => sum + each.bytes, 0);
     expect(report.totals.bytesBefore).toBe(bytes(before));
-    // The estimate is for OLM's CRD. Under one with no schema, managed fields leave out the metadata.
-    expect(Math.abs(report.totals.bytesAfter / bytes(after) - 1)).toBeLessThan(0.2);
+    expect(Math.abs(report.totals.bytesAfter / bytes(after) - 1)).toBeLessThan(0.03);
     expect((await planned()).totals).toMatchObject({
       create: 0,
       update: 0,

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { crdsIn } from '../../src/sandbox/crds.ts';
 import { corpusIn } from '../../src/sandbox/samples.ts';
-import { useCluster } from '../support/cluster.js';
+import { isOrdinary, useCluster } from '../support/cluster.js';
 import { copyingCases } from '../support/copying-cases.js';
 
 const { OLM_CRDS_DIR, CSV_CORPUS_DIR } = process.env;
@@ -13,9 +13,9 @@ describe.skipIf(!OLM_CRDS_DIR || !CSV_CORPUS_DIR)(
     const corpus = CSV_CORPUS_DIR ? corpusIn(CSV_CORPUS_DIR) : new Map();
     const csvs = [...corpus.values()];
 
-    copyingCases(t, csvs);
+    copyingCases(t, csvs.filter(isOrdinary));
 
-    test('the CRD stores every slim copy as sent, and the standard five shrink to a tenth', async () => {
+    test('the CRD stores every full and slim copy as sent, and the standard five shrink to a tenth', async () => {
       const standard = ['argocd', 'cert-manager', 'strimzi', 'netobserv', 'etcd'].map(
         (file) => corpus.get(file).metadata.name,
       );

@@ -4,12 +4,12 @@ import { COPY_POLICIES } from '../../src/olm/policy-schema.ts';
 import { crdsIn, installCrds, minimalCrds } from '../../src/sandbox/crds.ts';
 import { corpusIn, sampleCsv } from '../../src/sandbox/samples.ts';
 import { ROOT } from '../support/cli.js';
-import { at, useCluster } from '../support/cluster.js';
+import { at, isOrdinary, useCluster } from '../support/cluster.js';
 
 const { OLM_CRDS_DIR, CSV_CORPUS_DIR } = process.env;
 const t = useCluster({ crds: () => (OLM_CRDS_DIR ? crdsIn(OLM_CRDS_DIR) : minimalCrds()) });
 const csvs = CSV_CORPUS_DIR
-  ? [...corpusIn(CSV_CORPUS_DIR).values()]
+  ? [...corpusIn(CSV_CORPUS_DIR).values()].filter(isOrdinary)
   : [sampleCsv('small'), sampleCsv('big', 40_000)];
 const TOLERANCE = 0.03;
 
@@ -33,7 +33,8 @@ test('what audit says each choice would cost is what the switch then stores', as
   });
   await t.admin.setCopiesDisabled(true);
   const errors = {};
-  for (const copy of ['Slim', 'Minimal', 'Full', 'None']) {
+  // Each kind is made anew, as at a switch.
+  for (const copy of ['None', 'Slim', 'None', 'Minimal', 'None', 'Full']) {
     await t.admin.patch(COPY_POLICIES, at('', 'cluster'), { spec: { rules: [{ copy }] } });
     const { operators, totals } = await settled();
     const choice = copy.toLowerCase();

@@ -115,7 +115,8 @@ describe('the sharing parser', () => {
     fc.assert(
       fc.property(csv, fc.boolean(), (value, asEvent) => {
         const text = JSON.stringify(asEvent ? { type: 'ADDED', object: value } : value);
-        expect(JSON.stringify(parse(Buffer.from(text)))).toBe(JSON.stringify(JSON.parse(text)));
+        const rounded = (_, each) => (typeof each === 'bigint' ? Number(each) : each);
+        expect(JSON.stringify(parse(Buffer.from(text)), rounded)).toBe(JSON.stringify(JSON.parse(text)));
       }),
       { ...RUNS, numRuns: 1000 },
     );

@@ -17,7 +17,7 @@ import { exec, IMAGE_NODE, ROOT, scratchDir } from '../support/cli.js';
 /** Sizes depend on the API server's version, and with them the widths of columns. */
 const comparable = (text) =>
   text
-    .replace(/[\d.]+ [KM]?i?B\b/g, 'SIZE')
+    .replace(/[\d.]+( [KM]?i?B\b|%)/g, 'SIZE')
     .replace(/ +/g, ' ')
     .trim();
 

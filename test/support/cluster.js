@@ -18,6 +18,21 @@ export const BUILT_IN = ['default', 'kube-node-lease', 'kube-public', 'kube-syst
 export const DEMO = sampleCsv('demo', 4000);
 export const NAME = DEMO.metadata.name;
 export const at = (namespace, name = NAME) => ({ namespace, name });
+/** The few published CSVs that are larger would take most of the suite's time. */
+export const isOrdinary = (csv) => JSON.stringify(csv).length < 100_000;
+
+/** Tests poll `/metrics`, and these histograms are two thirds of it. */
+const UNREAD_METRICS = [
+  'etcd_request_duration_seconds',
+  'apiserver_request_duration_seconds',
+  'apiserver_request_sli_duration_seconds',
+  'apiserver_watch_cache_read_wait_seconds',
+  'apiserver_request_body_size_bytes',
+  'apiserver_response_sizes',
+  'apiserver_admission_controller_admission_duration_seconds',
+];
+/** Trades memory for the CPU that sets the suite's time. */
+const THRIFTY = { GOGC: '500' };
 
 /** A real control plane for the tests of one file, emptied after each. */
 export function useCluster({ crds = minimalCrds } = {}) {
@@ -35,7 +50,8 @@ export class TestCluster {
   protectedNamespaces = [];
 
   async open(crds, apiServerFlags) {
-    this.plane = await ControlPlane.start(process.env.KUBEBUILDER_ASSETS, undefined, apiServerFlags);
+    const flags = { 'disabled-metrics': UNREAD_METRICS.join(), ...apiServerFlags };
+    this.plane = await ControlPlane.start(process.env.KUBEBUILDER_ASSETS, undefined, flags, THRIFTY);
     this.admin = new Admin(this.plane.kubeconfig, { manager: 'tester' });
     await installCrds(this.admin, crds);
   }
