@@ -60,9 +60,9 @@ export class Reconciler {
       concurrency,
       classes: {
         repair: { backlog: lanes(), urgent: true },
-        namespace: { backlog: lanes() },
-        change: { backlog: lanes() },
-        sweep: { backlog: lanes() },
+        namespace: { backlog: lanes(), paced: true },
+        change: { backlog: lanes(), paced: true },
+        sweep: { backlog: lanes(), paced: true },
         contested: { backlog: budget.contested, urgent: true, waitMs },
         retry: { backlog: budget.retries, waitMs },
       },

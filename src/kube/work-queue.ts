@@ -1,5 +1,6 @@
 import { Alarm, type Clock } from './clock.ts';
 import type { Backlog } from './lanes.ts';
+import { Pace } from './pace.ts';
 
 export interface Task {
   /** A task never runs twice at once, and runs again if it is added meanwhile. */
@@ -13,6 +14,8 @@ export interface WorkClass<T> {
   readonly backlog: Backlog<T>;
   /** It goes ahead of the others, and one worker is kept for it. */
   readonly urgent?: boolean;
+  /** A lane runs no more of these at once than its pace allows. */
+  readonly paced?: boolean;
   /** It starts a task only when this is 0, and yields to the classes that have no such gate. */
   readonly waitMs?: () => number;
 }
@@ -44,6 +47,8 @@ export interface QueueOptions<T extends Task> {
 
 /** After this many urgent tasks in a row another class has a turn. */
 const URGENT_STREAK = 4;
+/** A task that has run this long may be hung, and no longer counts against its lane's pace. */
+const OVERDUE_MS = 1000;
 
 /** A keyed work queue with a bounded pool, in which no class and no lane can starve another. */
 export class WorkQueue<T extends Task> {
@@ -53,6 +58,7 @@ export class WorkQueue<T extends Task> {
   readonly #running = new Map<string, { task: T; startedAt: number; done?: Promise<void>; again?: T }>();
   readonly #delayed = new Map<string, { task: T; cancel: () => void }>();
   readonly #laneSizes = new Map<string, number>();
+  readonly #paces = new Map<string, Pace>();
   readonly #alarm: Alarm;
   #pausedUntil = 0;
   #streak = 0;
@@ -178,9 +184,9 @@ export class WorkQueue<T extends Task> {
       const lead = each.urgent ? (this.#streak < URGENT_STREAK ? -1e6 : 1e6) : 0;
       ranked.push({ each, rank: lead + workers * (each.waitMs ? concurrency : 1) });
     }
-    const load = ({ lane }: T): number => {
-      const workers = held((task) => task.lane === lane);
-      return workers < limit ? workers : Infinity;
+    const load = (next: T): number => {
+      const workers = held((task) => task.lane === next.lane);
+      return workers < limit && this.#keepsPace(next) ? workers : Infinity;
     };
     for (const { each } of ranked.sort((a, b) => a.rank - b.rank)) {
       const task = each.backlog.take(load);
@@ -194,8 +200,29 @@ export class WorkQueue<T extends Task> {
     return undefined;
   }
 
-  #finish({ id, lane }: T, startedAt: number, requeue: Requeue<T> | undefined): void {
+  /** When each of a lane's paced tasks will be overdue, for those that are not yet. */
+  #overdueInMs(lane: string): number[] {
+    return [...this.#running.values()]
+      .filter(({ task }) => task.lane === lane && this.#classOf(task).paced)
+      .map(({ startedAt }) => startedAt + OVERDUE_MS - this.options.clock.now())
+      .filter((ms) => ms > 0);
+  }
+
+  #keepsPace(task: T): boolean {
+    const counted = this.#classOf(task).paced ? this.#overdueInMs(task.lane) : [];
+    if (counted.length < (this.#paces.get(task.lane)?.limit ?? 1)) return true;
+    this.#alarm.within(Math.min(...counted));
+    return false;
+  }
+
+  #finish(finished: T, startedAt: number, requeue: Requeue<T> | undefined): void {
     const { clock, onNotice } = this.options;
+    const { id, lane } = finished;
+    if (this.#classOf(finished).paced) {
+      const pace = this.#paces.get(lane) ?? new Pace();
+      this.#paces.set(lane, pace);
+      pace.observe(clock.now() - startedAt, this.#overdueInMs(lane).length);
+    }
     const again = this.#running.get(id)?.again;
     this.#running.delete(id);
     onNotice?.({ kind: 'finished', tookMs: clock.now() - startedAt });
@@ -215,6 +242,7 @@ export class WorkQueue<T extends Task> {
     const size = this.laneSize(lane) + by;
     if (size > 0) return void this.#laneSizes.set(lane, size);
     this.#laneSizes.delete(lane);
+    this.#paces.delete(lane);
     this.options.onNotice?.({ kind: 'laneDrained', lane });
   }
 }

@@ -102,3 +102,43 @@ test('comes back when asked, pauses, and leaves no timer when it closes', async 
   await queue.close();
   expect([clock.timers, started]).toEqual([0, ['r1', 'r1']]);
 });
+
+/** One lane of paced tasks, on a server that works on so many requests side by side. */
+function pacedOn(server) {
+  const clock = new VirtualClock();
+  const load = [];
+  let inFlight = 0;
+  const queue = new WorkQueue({
+    clock,
+    concurrency: 6,
+    classes: { bulk: { backlog: new Lanes(({ lane }) => lane), paced: true } },
+    merge: (earlier) => earlier,
+    work: async ({ id }) => {
+      load.push(++inFlight);
+      await sleep(server.hangs?.(id) ? 10_000 : 20 * Math.max(1, inFlight / server.cores), undefined, clock);
+      inFlight--;
+    },
+  });
+  for (let id = 0; id < 5000; id++) queue.add({ id: String(id), lane: 'a', class: 'bulk' });
+  return { clock, most: () => Math.max(...load.slice(-40)), started: () => load.length };
+}
+
+test('a lane takes every worker on a server that keeps up, two on one that does not, and follows a change', async () => {
+  const server = { cores: 16 };
+  const { clock, most } = pacedOn(server);
+  for (const [cores, workers] of [
+    [16, 5],
+    [1, 2],
+    [16, 5],
+  ]) {
+    server.cores = cores;
+    await clock.pass(2000);
+    expect(most(), `${cores} cores`).toBe(workers);
+  }
+});
+
+test('a hung task holds up the rest of its lane for a second at most', async () => {
+  const { clock, started } = pacedOn({ cores: 16, hangs: (id) => id === '0' });
+  await clock.pass(2000);
+  expect(started()).toBeGreaterThan(100);
+});
