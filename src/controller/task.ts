@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { keyOf } from '../olm/names.ts';
 import type { NamespacedName } from '../olm/types.ts';
 
@@ -39,6 +40,9 @@ const CLASS_OF: Record<Cause, TaskClass> = {
   resync: 'sweep',
 };
 
+/** A fan-out queues a task for every target, and they can all share one string. */
+const lanes = new LRUCache<string, string>({ max: 1000, memoMethod: (key) => key });
+
 export function copyTask(
   ref: NamespacedName,
   home: string,
@@ -48,7 +52,7 @@ export function copyTask(
 ): CopyTask {
   return {
     id: keyOf(ref),
-    lane: keyOf({ namespace: home, name: ref.name }),
+    lane: lanes.memo(keyOf({ namespace: home, name: ref.name })),
     class: CLASS_OF[cause],
     ref,
     cause,
