@@ -25,6 +25,8 @@ export interface StatusOptions {
 }
 
 const INTERVAL_MS = 3000;
+/** Counting goes over every copy, so at a fixed interval a fan-out would cost the square of their number. */
+const INTERVAL_MS_PER_COPY = 0.3;
 /** A copy that is put right at once should not make Ready flicker. */
 const GRACE_MS = 500;
 const REFUSED_INTERVAL_MS = 30_000;
@@ -35,6 +37,8 @@ type Readiness = [ready: boolean, reason: string, message: string];
 export class PolicyStatusWriter {
   readonly #alarm: Alarm;
   #notBefore = 0;
+  /** When the counts are due again, unless the policy changes first. */
+  #recountAt = 0;
   #writing: Promise<void> | undefined;
   #lastFailure: string | undefined;
   #open = true;
@@ -50,7 +54,11 @@ export class PolicyStatusWriter {
   /** Something has changed that the status may show. */
   touch(): void {
     const { clock, informers } = this.options;
-    if (this.#open && informers.policy) this.#alarm.within(Math.max(GRACE_MS, this.#notBefore - clock.now()));
+    if (!this.#open || !informers.policy) return;
+    const { status, generation, probe } = informers.policy;
+    const answered = status.observedGeneration === generation && status.probe === probe;
+    const dueAt = Math.max(this.#notBefore, answered ? this.#recountAt : 0);
+    this.#alarm.within(Math.max(GRACE_MS, dueAt - clock.now()));
   }
 
   async close(): Promise<void> {
@@ -64,6 +72,8 @@ export class PolicyStatusWriter {
     const { policy } = informers;
     const counts = informers.current ? this.options.counts() : undefined;
     if (!policy || !counts) return this.touch();
+    const copies = Object.values(counts.copies).reduce((sum, count) => sum + count);
+    this.#recountAt = clock.now() + copies * INTERVAL_MS_PER_COPY;
     const status = this.#statusOf(policy, counts);
     if (isDeepStrictEqual(status, policy.status)) return;
     const { name, uid, resourceVersion } = policy;

@@ -20,6 +20,8 @@ const MAX_QUEUED = 5000;
 /** As long as the API server keeps an Event, so that a lasting problem always has one. */
 const REPEAT_AFTER_MS = 3_600_000;
 const RETRY_AFTER_MS = 60_000;
+/** An Event that is there already may be about to expire. */
+const EXISTS_RETRY_MS = 600_000;
 
 export interface Occurrence {
   type: 'Normal' | 'Warning';
@@ -81,6 +83,7 @@ export class Recorder {
       const body = jsonBody(eventOf(post, new Date(this.clock.date())));
       await this.client.json({ method: 'POST', path: pathOf(EVENTS, about.namespace), body, ...this.guard });
     } catch (error) {
+      if (hasCode(error, 409)) this.#notBefore.set(id, this.clock.now() + EXISTS_RETRY_MS);
       if (hasCode(error, 409) || this.guard.signal?.aborted) return undefined;
       if (!isFault(error) && !(error instanceof CalledOffError)) throw error;
       if (error instanceof CalledOffError || classifyFailure(error) === 'unavailable') {

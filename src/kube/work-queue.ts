@@ -16,7 +16,7 @@ export interface WorkClass<T> {
   readonly urgent?: boolean;
   /** A lane runs no more of these at once than its pace allows. */
   readonly paced?: boolean;
-  /** It starts a task only when this is 0, and yields to the classes that have no such gate. */
+  /** It starts a task only when this is 0, and all such classes together hold half of the workers at most. */
   readonly waitMs?: () => number;
 }
 
@@ -173,6 +173,7 @@ export class WorkQueue<T extends Task> {
       for (const { task } of this.#running.values()) if (matches(task)) count++;
       return count;
     };
+    const gated = held((task) => this.#classOf(task).waitMs !== undefined);
     const ranked: { each: WorkClass<T>; rank: number }[] = [];
     for (const each of this.#classes) {
       if (each.backlog.size === 0 || held((task) => this.#classOf(task).urgent === each.urgent) >= limit)
@@ -180,7 +181,7 @@ export class WorkQueue<T extends Task> {
       const workers = held((task) => this.#classOf(task) === each);
       const waitMs = each.waitMs?.() ?? 0;
       if (waitMs > 0) this.#alarm.within(waitMs);
-      if (waitMs > 0 || (each.waitMs && workers >= concurrency / 2)) continue;
+      if (waitMs > 0 || (each.waitMs && gated >= concurrency / 2)) continue;
       const lead = each.urgent ? (this.#streak < URGENT_STREAK ? -1e6 : 1e6) : 0;
       ranked.push({ each, rank: lead + workers * (each.waitMs ? concurrency : 1) });
     }

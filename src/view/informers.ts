@@ -101,8 +101,11 @@ export class Informers {
       transform: (object, previous) => readPolicy(stored(object), previous),
       onChange: (before, after) => {
         // An invalid policy leaves the last one in force.
-        if (before?.spec === after?.spec || after?.invalid) return emit({ kind: 'policy' });
-        this.#planner = new Planner(policyInForce(options.settings, this.policy?.spec));
+        if (after && (after.invalid || after.spec === before?.spec)) return emit({ kind: 'policy' });
+        // Deleting the policy deletes no copy, so the namespaces that it protected stay so.
+        const { protectedNamespaces } = this.policy ? options.settings : this.#planner.policy;
+        const settings = { ...options.settings, protectedNamespaces };
+        this.#planner = new Planner(policyInForce(settings, this.policy?.spec));
         emit({ kind: 'config' });
       },
     });

@@ -11,8 +11,8 @@ const SEED = Number(process.env.CHAOS_SEED ?? 1);
 const CHANGES_PER_ROUND = 5;
 const FLAGS = ['--watch-timeout=2s', '--request-timeout=5s', '--protected-namespaces=t0'];
 /** After this round the controller is left running, so that a leak would show. */
-const LAST_KILL = Math.ceil(ROUNDS / 2);
-const SAMPLED = [4, 5, 6, 7, 8].map((eighths) => Math.ceil((ROUNDS * eighths) / 8));
+const LAST_KILL = Math.min(10, Math.ceil(ROUNDS / 2));
+const SAMPLED = [1, 2, 3, 4, 5, 6, 7, 8].map((eighths) => Math.ceil((ROUNDS * eighths) / 8));
 
 const t = useCluster();
 

@@ -1,5 +1,6 @@
 // The rule for waiting, at sizes and over times that only a virtual clock makes cheap.
 import { afterEach, expect, test } from 'vitest';
+import { EVENTS } from '../../src/kube/resource.ts';
 import { CSVS } from '../../src/olm/names.ts';
 import { LogLines } from '../../src/telemetry/log-lines.ts';
 import { refusal } from '../simulation/memory-api.js';
@@ -106,8 +107,28 @@ test('a rival that undoes 2,000 copies costs the budget and a few lines, is name
     c.edit('t7', 'y', 'Unrelated');
     expect(await c.clock.until(shows('t7', 'y', 'y'))).toBeLessThanOrEqual(limitMs);
   }
+  // So does the retry of a write that failed once.
+  const lift = refuse(({ namespace, name }) => namespace === 't8' && name === 'y', refusal(500, 'no leader'));
+  c.edit('ops2', 'y', 'New');
+  await c.clock.pass(100);
+  lift();
+  expect(await c.clock.until(shows('t8', 'y', 'New'), 10_000)).toBeLessThan(3000);
   stopRival();
   expect(await c.converged()).toBeLessThan(60_000);
+});
+
+test('a lasting refusal gets its Event again when the one from before a restart has expired', async () => {
+  await converged(1, ['x']);
+  refuse(() => true, refusal(403, 'exceeded quota'));
+  c.edit('ops', 'x', 'New');
+  await c.clock.pass(1000);
+  await c.stop();
+  await c.start();
+  await c.clock.pass(120_000);
+  const [{ metadata }] = c.events('CopyRefused');
+  c.send('DELETE', EVENTS, [metadata.namespace, metadata.name]);
+  await c.clock.pass(700_000);
+  expect(c.events('CopyRefused')).toHaveLength(1);
 });
 
 test.each([0, 5, 50])(

@@ -17,6 +17,7 @@ function queueOf(concurrency, waitMs = () => 0) {
       bulk: { backlog: backlog() },
       other: { backlog: backlog() },
       gated: { backlog: backlog(), waitMs },
+      alsoGated: { backlog: backlog(), waitMs },
     },
     merge: (earlier, later) => (later.class === 'urgent' ? later : earlier),
     work: async (task) => {
@@ -90,6 +91,14 @@ test('starts a gated task only when its gate is open, and never holds others beh
   expect(started).toEqual(['a1']);
   await clock.pass(1);
   expect(started).toEqual(['a1', 'g1']);
+});
+
+test('gated classes together leave half of the workers to the others', async () => {
+  const { clock, started, add } = queueOf(4);
+  add('a1 a2', 'gated');
+  add('b1 b2', 'alsoGated');
+  await clock.pass(1);
+  expect(started).toEqual(['a1', 'b1']);
 });
 
 test('comes back when asked, pauses, and leaves no timer when it closes', async () => {
