@@ -2,10 +2,10 @@ import type { AuditReport } from '../inspect/audit.ts';
 import { CHOICES } from '../inspect/costs.ts';
 import { isRight } from '../inspect/inspect.ts';
 import type { OperatorReport } from '../inspect/operators.ts';
-import { printable } from '../telemetry/escape.ts';
 import * as words from './audit-words.ts';
-import { describeDiff, describeProblems, labelOf } from './problems.ts';
-import { COLUMNS, formatBytes, some, table, wrap } from './terminal.ts';
+import { operatorTable } from './operator-table.ts';
+import { describeDiff, describeProblems } from './problems.ts';
+import { formatBytes, hanging, some, table, wrap } from './terminal.ts';
 
 /** Tenants' own installs can number thousands, and have no copies. */
 const MAX_IDLE_ROWS = 10;
@@ -32,12 +32,6 @@ export function auditText(report: AuditReport, wide = false): string[] {
     .flatMap((lines, index) => (index > 0 ? ['', ...lines] : lines));
 }
 
-function hanging(line: string): string[] {
-  const indent = /^ */.exec(line)?.[0] ?? '';
-  if (printable(line).length <= COLUMNS) return [line];
-  return wrap(line, indent.length + 2).map((part, index) => indent + (index > 0 ? '  ' : '') + part);
-}
-
 function overview(report: AuditReport, wide: boolean): string[] {
   const counts = words.countsIn(report);
   const cells = ({ copies, storedBytes, slimSavesBytes }: AuditReport['totals']): (string | number)[] =>
@@ -50,21 +44,10 @@ function overview(report: AuditReport, wide: boolean): string[] {
   const idlers = report.operators.filter(idle).length;
   const folded = !wide && idlers > MAX_IDLE_ROWS;
   const shown = report.operators.filter((operator) => !folded || !idle(operator));
-  const rows = [head.map((name) => name.toUpperCase()), ...shown.map(cells), cells(report.totals)];
-  const taken = Math.max(...table(rows.map((row) => ['', ...row])).map(({ length }) => length));
-  const labels = ['OPERATOR', ...shown.map((each) => fit(each, wide ? Infinity : COLUMNS - taken)), 'total'];
   return [
-    ...table(rows.map((row, index) => [labels[index] ?? '', ...row])),
+    ...operatorTable(shown, [head, ...shown.map(cells), cells(report.totals)], wide),
     ...(folded ? [`${idlers} more have no copies and want none; -o wide lists them.`] : []),
   ];
-}
-
-/** The namespace gives way first, since the name says more. */
-function fit(operator: OperatorReport, width: number): string {
-  const label = printable(labelOf(operator));
-  if (label.length <= width) return label;
-  const head = Math.max(6, width - 4 - printable(operator.name).length);
-  return `${label.slice(0, head)}...${label.slice(head + 3 - width)}`;
 }
 
 function hint({ operators }: AuditReport): string[] {

@@ -67,7 +67,7 @@ const HEADLINES: Record<Explanation['state'], string> = {
 const LABEL_WIDTH = 11;
 
 function explainText(explanation: Explanation): string[] {
-  const { namespace, state, operator, group, because, diff, refusal, next, notes } = explanation;
+  const { namespace, state, operator, group, because, diff, refusal, next, command, notes } = explanation;
   const entry = (label: string, ...texts: (string | null)[]): string[] =>
     texts
       .flatMap((text) => (text === null ? [] : wrap(text, LABEL_WIDTH)))
@@ -80,6 +80,8 @@ function explainText(explanation: Explanation): string[] {
     ...entry('Differs', ...(diff ? describeDiff(diff) : [])),
     ...entry('Event', refusal && `${refusal.reason} at ${refusal.time}${elsewhere}: ${refusal.message}`),
     ...entry('Next', next),
+    // A command is never wrapped, so that it can be pasted.
+    ...(command ? [`    ${command}`] : []),
     ...notes.flatMap((note) => entry('Note', note)),
   ];
 }

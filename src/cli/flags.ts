@@ -68,6 +68,8 @@ export function applyEnvironment(target: Command, env: NodeJS.ProcessEnv): void 
   for (const option of target.options) {
     const variable = `CSV_SYNC_${option.name().toUpperCase().replaceAll('-', '_')}`;
     const text = env[variable];
+    // Each command has formats of its own, so one variable cannot serve them all.
+    if (option.name() === 'output' && target.name() !== 'audit') continue;
     if (option.negate || !text || target.getOptionValueSource(option.attributeName()) === 'cli') continue;
     try {
       const value = option.parseArg ? option.parseArg<unknown>(text, undefined) : boolean(text);

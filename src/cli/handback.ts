@@ -4,7 +4,7 @@ import { plan } from '../inspect/plan.ts';
 import { liveSnapshot, replan, type Snapshot } from '../inspect/source.ts';
 import { missingForSwitch } from '../inspect/switch-checks.ts';
 import { handbackProgress } from '../inspect/switch-progress.ts';
-import { Watcher } from '../inspect/watcher.ts';
+import { JUDGE_EVERY_MS, Watcher } from '../inspect/watcher.ts';
 import type { Client } from '../kube/client/client.ts';
 import { messageOf } from '../kube/errors.ts';
 import { plainPolicy } from '../olm/policy.ts';
@@ -13,7 +13,6 @@ import { oneShot } from './connect.ts';
 import { command } from './flags.ts';
 import {
   confirmed,
-  JUDGE_EVERY_MS,
   printOutstanding,
   refuse,
   SwitchMeter,

@@ -18,7 +18,7 @@ import { versionCommand } from './version.ts';
 import { waitCommand } from './wait.ts';
 import { writesCommand } from './writes.ts';
 
-const ENVIRONMENT_HELP = '\nEach flag also reads a variable: --log-level reads CSV_SYNC_LOG_LEVEL.';
+const ENVIRONMENT_HELP = '\nEach flag also reads a variable: --some-flag reads CSV_SYNC_SOME_FLAG.';
 const LOG_FLUSH_MS = 2000;
 
 function buildProgram(): Command {

@@ -1,35 +1,26 @@
 import { ACTIONS, type Changes, type PlanReport } from '../inspect/plan.ts';
-import type { NamespacedName } from '../olm/types.ts';
-import { formatBytes, some, table } from './terminal.ts';
+import { operatorTable } from './operator-table.ts';
+import { labelOf } from './problems.ts';
+import { formatBytes, hanging, some } from './terminal.ts';
 
-const COUNTS = ['create', 'update', 'delete', 'unchanged'] as const;
-
-/** An orphan may have lost the name of its primary's namespace. */
-export function operatorName({ namespace, name }: NamespacedName): string {
-  return `${namespace || '?'}/${name}`;
-}
-
-/** The plan as a person reads it. */
-export function planText({ afterSwitch, operators, totals, warnings, notes }: PlanReport): string[] {
-  const row = (label: string, changes: Changes): (string | number)[] => [
-    label,
-    ...COUNTS.map((count) => changes[count]),
+/** The plan as a person reads it: in 80 columns, unless it is `wide`. */
+export function planText(report: PlanReport, wide = false): string[] {
+  const { afterSwitch, operators, totals, unjudged, warnings, notes } = report;
+  const counts = ['create', 'update', 'delete', ...(wide ? (['unchanged'] as const) : [])] as const;
+  const cells = (changes: Changes): (string | number)[] => [
+    ...counts.map((count) => changes[count]),
     formatBytes(changes.bytesBefore),
     formatBytes(changes.bytesAfter),
   ];
-  const rows = [
-    ['OPERATOR', ...COUNTS.map((count) => count.toUpperCase()), 'BEFORE', 'AFTER'],
-    ...operators.map((operator) => row(operatorName(operator), operator)),
-    row('total', totals),
-  ];
+  const rows = [[...counts, 'before', 'after'], ...operators.map(cells), cells(totals)];
   const samples = ACTIONS.flatMap((action) =>
     operators
       .filter((operator) => operator[action] > 0)
-      .map((each) => `${operatorName(each)}: ${action} in ${some(each.samples[action], each[action])}`),
+      .map((each) => `${labelOf(each)}: ${action} in ${some(each.samples[action], each[action])}`),
   );
   const sections = [
-    operators.length > 0 ? table(rows) : [],
-    samples.length > 0 ? samples : ['No copy would change.'],
+    operators.length > 0 ? operatorTable(operators, rows, wide) : [],
+    samples.length > 0 || unjudged > 0 ? samples : ['No copy would change.'],
     afterSwitch
       ? [
           "This is the state once OLM's copying is off. OLM then deletes its copies;",
@@ -38,5 +29,6 @@ export function planText({ afterSwitch, operators, totals, warnings, notes }: Pl
       : [],
     [...warnings.map((warning) => `warning: ${warning}`), ...notes.map((note) => `note: ${note}`)],
   ];
-  return sections.flatMap((lines) => (lines.length > 0 ? ['', ...lines] : [])).slice(1);
+  const lines = sections.flatMap((section) => (section.length > 0 ? ['', ...section] : [])).slice(1);
+  return wide ? lines : lines.flatMap(hanging);
 }

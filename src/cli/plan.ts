@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { TAKEOVER_PROBLEMS } from '../inspect/inspect.ts';
 import { plan } from '../inspect/plan.ts';
 import { readPolicyFile } from '../inspect/policy-file.ts';
-import { takeSnapshot, type Snapshot } from '../inspect/source.ts';
+import { isOverridden, takeSnapshot, type Snapshot } from '../inspect/source.ts';
 import { ConfigError } from '../kube/errors.ts';
 import { policyInForce, type PolicySpec } from '../olm/settings.ts';
 import { readPolicySpec } from '../view/policy.ts';
@@ -11,11 +11,11 @@ import { command, oneOf, text, UsageError, valued } from './flags.ts';
 import { planText } from './plan-text.ts';
 import { policyOptions, settingsFrom, type PolicyFlags } from './policy-flags.ts';
 import { fromOption, reading, withSource, type SourceFlags } from './source-flags.ts';
-import { print, Progress } from './terminal.ts';
+import { jsonLines, print, Progress } from './terminal.ts';
 
 interface PlanFlags extends SourceFlags, PolicyFlags {
   filename?: string;
-  output: 'table' | 'json';
+  output: 'table' | 'wide' | 'json';
 }
 
 export function planCommand(): Command {
@@ -27,7 +27,7 @@ export function planCommand(): Command {
       "the CopyPolicy, or - for standard input (default: the flags, or the cluster's)",
       text,
     ),
-    valued('-o, --output <format>', 'table or json', oneOf(['table', 'json']), 'table'),
+    valued('-o, --output <format>', 'table, wide or json', oneOf(['table', 'wide', 'json']), 'table'),
     fromOption(),
     timeoutOption('10m'),
     connectionOptions(),
@@ -54,10 +54,9 @@ export function planCommand(): Command {
         throw new ConfigError(TAKEOVER_PROBLEMS.foreign);
       const report = plan(snapshot, policyInForce(settings, spec));
       if (spec && !settings.override) report.warnings.push(...withoutEffect(spec, snapshot));
-      const lines =
-        flags.output === 'json' ? JSON.stringify(report, undefined, 2).split('\n') : planText(report);
+      const lines = flags.output === 'json' ? jsonLines(report) : planText(report, flags.output === 'wide');
       for (const line of lines) print(line);
-      return 0;
+      return report.unjudged > 0 ? 2 : 0;
     });
   });
 }
@@ -66,7 +65,7 @@ function withoutEffect({ takeover, rules, labels, annotations }: PolicySpec, { p
   const warnings: string[] = [];
   if (!takeover && (rules ?? labels ?? annotations))
     warnings.push("without takeover: true, the policy's rules, labels and annotations have no effect");
-  if (policy?.status.conditions?.some(({ reason }) => reason === 'Overridden'))
+  if (isOverridden(policy))
     warnings.push('the controller has shaping flags, and follows no policy until they are removed');
   return warnings;
 }

@@ -22,8 +22,19 @@ export async function withSource(
   work: (source: Source, signal: AbortSignal) => Promise<number>,
 ): Promise<void> {
   const { from: paths } = flags;
-  if (!paths) return oneShot(flags, (client, signal) => work({ kind: 'cluster', client }, signal));
+  if (!paths)
+    return oneShot(flags, (client, signal) =>
+      work({ kind: 'cluster', client, flags: chosen(flags) }, signal),
+    );
   process.exitCode = await interruptible(flags.timeout, (signal) => work({ kind: 'dump', paths }, signal));
+}
+
+function chosen({ kubeconfig, context, as, asGroup = [] }: ConnectionFlags): string[] {
+  const given = [
+    ...Object.entries({ kubeconfig, context, as }),
+    ...asGroup.map((group) => ['as-group', group]),
+  ];
+  return given.flatMap(([name, value]) => (value ? `--${name}=${value}` : []));
 }
 
 /** The `progress` of `takeSnapshot`. */

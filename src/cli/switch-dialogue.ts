@@ -5,7 +5,7 @@ import { ACTIONS } from '../inspect/plan.ts';
 import type { SwitchProgress } from '../inspect/switch-progress.ts';
 import { connectionOptions, timeoutOption, type ConnectionFlags } from './connect.ts';
 import { toggle, UsageError } from './flags.ts';
-import { operatorName } from './plan-text.ts';
+import { labelOf } from './problems.ts';
 import { complain, print, Progress, some } from './terminal.ts';
 
 export interface SwitchFlags extends ConnectionFlags {
@@ -13,8 +13,6 @@ export interface SwitchFlags extends ConnectionFlags {
   yes?: boolean;
 }
 
-/** Judging a whole cluster is not worth doing for each event. */
-export const JUDGE_EVERY_MS = 250;
 const LOG_EVERY_MS = 10_000;
 
 export function switchOptions(): Option[] {
@@ -59,7 +57,7 @@ export function printOutstanding({ pending }: SwitchProgress): void {
   const namespaces = new Map<string, string[]>();
   for (const action of ACTIONS) {
     for (const { owner, namespace } of pending.filter((each) => each.action === action)) {
-      const what = `${operatorName(owner)}: still to ${action} in`;
+      const what = `${labelOf(owner)}: still to ${action} in`;
       if (!namespaces.get(what)?.push(namespace)) namespaces.set(what, [namespace]);
     }
   }

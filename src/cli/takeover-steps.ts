@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import type { Switch } from '../controller/switch.ts';
 import { answerTo, takeoverProgress, type SwitchProgress } from '../inspect/switch-progress.ts';
-import type { Watcher } from '../inspect/watcher.ts';
+import { JUDGE_EVERY_MS, type Watcher } from '../inspect/watcher.ts';
 import { messageOf } from '../kube/errors.ts';
 import { withAborter } from '../kube/timing.ts';
 import type { CopyPolicy } from '../olm/policy-schema.ts';
-import { JUDGE_EVERY_MS, printOutstanding, SwitchMeter } from './switch-dialogue.ts';
+import { printOutstanding, SwitchMeter } from './switch-dialogue.ts';
 import { complain, print, some } from './terminal.ts';
 
 /** A controller answers within seconds; this leaves time for a change of leader too. */

@@ -70,6 +70,13 @@ export function wrap(text: string, indent = 0): string[] {
   return printable(text).match(new RegExp(`\\S.{0,${width - 1}}(?= |$)|\\S{${width}}`, 'gu')) ?? [];
 }
 
+/** Wraps a line that is too long, and indents what follows its beginning. */
+export function hanging(line: string): string[] {
+  const indent = /^ */.exec(line)?.[0] ?? '';
+  if (printable(line).length <= COLUMNS) return [line];
+  return wrap(line, indent.length + 2).map((part, index) => indent + (index > 0 ? '  ' : '') + part);
+}
+
 export function jsonLines(value: unknown): string[] {
   return JSON.stringify(value, undefined, 2).split('\n');
 }

@@ -45,9 +45,9 @@ export function waitCommand(): Command {
       const settings = settingsFrom(flags);
       return oneShot(flags, async (client, signal) => {
         const result = await converge(client, settings, { primary, gone }, signal);
-        const { right, outstanding, absent, standingDown } = result;
+        const { right, outstanding, absent, standingDown, notes } = result;
         if (flags.output === 'json') {
-          print(...jsonLines({ met: isMet(result), right, outstanding, absent, standingDown }));
+          for (const line of jsonLines({ met: isMet(result), ...result })) print(line);
           return Number(!isMet(result));
         }
         if (isMet(result)) {
@@ -61,6 +61,7 @@ export function waitCommand(): Command {
           if (gone && each.exists) print(`${argument ?? ''}: the primary still exists`);
           else print(...describeProblems(each));
         }
+        print(...notes.map((note) => `note: ${note}`));
         return 1;
       });
     });

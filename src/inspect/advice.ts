@@ -1,12 +1,21 @@
 import type { TakeoverState } from '../olm/planner.ts';
 import type { Costs } from './costs.ts';
 import type { Sample } from './sample.ts';
+import { suggest } from './shell.ts';
 
 /** About 1,000 copies of published operators, and three times as much in each API server's heap. */
 export const WORTH_BYTES = 50 * 1024 * 1024;
 
 export const DUMP_COMMAND = 'kubectl get csv,og,olmconfig,ns -A -o json --show-managed-fields >dump.json';
-const DISABLE_COMMAND = `kubectl patch olmconfig cluster --type merge \\\n  -p '{"spec":{"features":{"disableCopiedCSVs":true}}}'`;
+
+/** An apply, since the cluster may have no OLMConfig to patch. Its own field manager keeps the other fields. */
+function disableCommand(connection: readonly string[]): string {
+  const apply = 'apply --server-side --force-conflicts --field-manager=copies -f -';
+  return `echo '{"apiVersion": "operators.coreos.com/v1", "kind": "OLMConfig",
+  "metadata": {"name": "cluster"},
+  "spec": {"features": {"disableCopiedCSVs": true}}}' |
+${suggest('kubectl', connection, apply)}`;
+}
 
 export interface Evidence {
   costs: Costs;
@@ -19,6 +28,10 @@ export interface Evidence {
   sample: Sample | undefined;
   /** The flags that make another command read the same dump. */
   from: string;
+  /** Those that make it reach the same cluster. */
+  connection: readonly string[];
+  /** Shaping flags decide, and no CopyPolicy. */
+  byFlags: boolean;
 }
 
 /** This is part of audit's JSON. */
@@ -42,8 +55,8 @@ const WORTH = `${WORTH_BYTES / 2 ** 20} MiB`;
 
 /** The first that applies. docs/audit.md has them as a table. */
 export function recommend(evidence: Evidence): Recommendation {
-  const { costs, takeover, copiesDisabled, sample, from } = evidence;
-  const preview = `csv-sync plan --takeover --slim${from}`;
+  const { costs, takeover, copiesDisabled, sample, from, connection, byFlags } = evidence;
+  const preview = suggest('csv-sync', connection, `plan --takeover --slim${from}`);
   const nothing = (reason: string): Recommendation => ({
     action: 'nothing',
     summary: 'Nothing needs doing about the size of the copies.',
@@ -57,7 +70,7 @@ export function recommend(evidence: Evidence): Recommendation {
       summary: "Audit again with the controller's settings.",
       reason:
         "csv-sync has taken over here, and its CopyPolicy could not be read. Add copypolicies to the dump or the role, or give audit the controller's shaping flags.",
-      command: 'kubectl get copypolicy cluster -o yaml',
+      command: suggest('kubectl', connection, 'get copypolicy cluster -o yaml'),
     };
   if (evidence.incomplete)
     return {
@@ -71,18 +84,21 @@ export function recommend(evidence: Evidence): Recommendation {
     return {
       action: 'finish-takeover',
       summary: 'Finish the takeover.',
-      reason: "It is asked for, but has no effect until OLM's copying is off.",
-      command: 'csv-sync takeover',
+      reason: `It is asked for, but has no effect until OLM's copying is off.${byFlags ? ' First see that the controller runs with these flags, or tenants will lose their copies.' : ''}`,
+      command: byFlags ? disableCommand(connection) : suggest('csv-sync', connection, 'takeover'),
     };
   if (takeover === 'active') {
     if (costs.now - costs.slim < WORTH_BYTES)
       return nothing(`csv-sync has taken over already, and slim copies would save less than ${WORTH} more.`);
+    if (evidence.console)
+      return nothing(
+        "csv-sync has taken over already, and slim copies would hide the full ones on the OpenShift console's details page.",
+      );
     return {
       action: 'shrink',
       summary: 'Make the copies slim.',
-      reason:
-        'csv-sync has taken over already, so a rule with "copy: Slim" in the CopyPolicy is all it takes.',
-      command: 'kubectl edit copypolicy cluster',
+      reason: `csv-sync has taken over already, so ${byFlags ? "--slim among the controller's flags" : 'a rule with "copy: Slim" in the CopyPolicy'} is all it takes.`,
+      command: byFlags ? null : suggest('kubectl', connection, 'edit copypolicy cluster'),
     };
   }
   if (copiesDisabled) return nothing("OLM's copying is off already. A takeover would only add copies.");
@@ -99,7 +115,7 @@ export function recommend(evidence: Evidence): Recommendation {
       reason: evidence.console
         ? 'The OpenShift console still shows tenants every operator, and under a takeover would list each twice. Take over only if tenants or their tools look for CSVs in their own namespace.'
         : `Slim copies would save less than ${WORTH}. First make sure that no tenant or tool looks for CSVs in its own namespace.`,
-      command: DISABLE_COMMAND,
+      command: disableCommand(connection),
     };
   return {
     action: 'take-over',

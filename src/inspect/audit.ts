@@ -9,9 +9,12 @@ import { matchOperator, noSuchOperator, ownersIn, requireNamespace } from './ope
 import { judgeOperators, type Judgement, type OperatorReport, type Scope } from './operators.ts';
 import { Sampler, withGrace, type Sample } from './sample.ts';
 import { etcdBytes } from './servers.ts';
+import { word } from './shell.ts';
 import {
+  connectionOf,
   listCluster,
   liveSnapshot,
+  overriddenNotes,
   takeSnapshot,
   type Snapshot,
   type SnapshotOptions,
@@ -68,6 +71,7 @@ export async function audit(source: Source, options: AuditOptions, outer: AbortS
   );
   const notes = [
     TAKEOVER_PROBLEMS[takeover],
+    ...overriddenNotes(snapshot.policy, options.settings),
     ...snapshot.notes,
     ...judgement.notes,
     typeof all === 'string' && `Subscriptions were not checked: ${all}`,
@@ -75,14 +79,15 @@ export async function audit(source: Source, options: AuditOptions, outer: AbortS
 
   const advise = async (): Promise<Advice> => {
     const costs = sum([...weights.costs.values()], noCosts());
-    const summary = dump?.gaps.summary;
     const recommendation = recommend({
       costs,
       takeover,
       sample,
       copiesDisabled: view.config()?.copiesDisabled ?? false,
       console: view.namespaces().has('openshift-console'),
-      incomplete: judgement.unjudged.some(({ reason }) => reason === 'groups' || summary?.onlyNamespace),
+      incomplete: dump?.gaps.partial === true || judgement.unjudged.some(({ reason }) => reason === 'groups'),
+      connection: connectionOf(source),
+      byFlags: options.settings.override !== undefined,
       from: source.kind === 'dump' ? source.paths.map((path) => ` --from ${word(path)}`).join('') : '',
     });
     const etcd = source.kind === 'cluster' ? await etcdBytes(source.client, signal) : null;
@@ -173,9 +178,4 @@ function sum<K extends string>(
 ): Record<K, number> {
   for (const part of parts) for (const key of Object.keys(total) as K[]) total[key] += part[key];
   return total;
-}
-
-/** As a shell needs it. */
-function word(text: string): string {
-  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

@@ -4,7 +4,8 @@ import type { Settings } from '../olm/settings.ts';
 import type { NamespacedName } from '../olm/types.ts';
 import type { Change, Informers } from '../view/informers.ts';
 import { Inspector, isRight, TAKEOVER_PROBLEMS, type Standing } from './inspect.ts';
-import { Watcher } from './watcher.ts';
+import { lookForTakeover, overriddenNotes } from './source.ts';
+import { JUDGE_EVERY_MS, Watcher } from './watcher.ts';
 
 export interface Goal {
   /** Every primary when absent. */
@@ -20,6 +21,7 @@ export interface Convergence {
   absent: boolean;
   /** A takeover is asked for, and OLM is still copying. */
   standingDown: boolean;
+  notes: string[];
 }
 
 export function isMet({ outstanding, absent, standingDown }: Convergence): boolean {
@@ -45,7 +47,7 @@ export async function converge(
     else if (change.kind !== 'policy') judged = undefined;
   };
 
-  const judge = ({ view, planner }: Informers): Convergence => {
+  const judge = ({ view, planner, policy }: Informers): Convergence => {
     if (!judged) standings.clear();
     const { inspector, dirty } = (judged ??= {
       // Whether anything is left does not depend on whose it is.
@@ -65,12 +67,17 @@ export async function converge(
       outstanding: gone ? all : all.filter((standing) => !isRight(standing) || standing.copies.settling > 0),
       absent: primary !== undefined && !gone && !all.some(({ exists }) => exists),
       standingDown: state === 'standing_down',
+      notes: overriddenNotes(policy, settings),
     };
   };
 
   signal.throwIfAborted();
   return Watcher.during(client, { settings, name: primary?.name, onChange }, async (watcher) => {
-    await watcher.until(() => isMet(judge(watcher.informers)), signal);
+    if (primary && !gone) {
+      await watcher.synced(signal);
+      await lookForTakeover(client, watcher.informers, signal);
+    }
+    await watcher.until(() => isMet(judge(watcher.informers)), signal, JUDGE_EVERY_MS);
     return judge(watcher.informers);
   });
 }

@@ -19,7 +19,7 @@ import {
 } from './operator-name.ts';
 import { reasonsFor, type Reasons } from './reasons.ts';
 import { latestRefusal, type Refusal } from './refusals.ts';
-import { takeSnapshot, type SnapshotOptions, type Source } from './source.ts';
+import { connectionOf, overriddenNotes, takeSnapshot, type SnapshotOptions, type Source } from './source.ts';
 import type { Verdict } from './verdict.ts';
 
 /** This is explain's JSON. */
@@ -71,10 +71,22 @@ export async function explain(
   const finding = findings.find(({ owner }) => owner.namespace === operator.namespace);
   const primary = view.primariesNamed(name).get(operator.namespace);
   const doubt = finding ? doubtOf(snapshot, finding) : primary && doubtOfHold(snapshot, primary);
-  const reasons = reasonsFor(snapshot, { operator, namespace, primary, finding, ignored, doubt });
+  const reasons = reasonsFor(snapshot, {
+    operator,
+    namespace,
+    primary,
+    finding,
+    ignored,
+    doubt,
+    connection: connectionOf(source),
+  });
 
   const takeover = planner.takeoverState(view);
-  const notes = [TAKEOVER_PROBLEMS[takeover] ?? [], snapshot.notes].flat();
+  const notes = [
+    TAKEOVER_PROBLEMS[takeover] ?? [],
+    overriddenNotes(snapshot.policy, options.settings),
+    snapshot.notes,
+  ].flat();
   const diff = finding && reasons.state === 'drifted' ? await diffOf(snapshot, finding, signal) : undefined;
   let refusal: Refusal | string | undefined;
   if (primary && ['missing', 'drifted', 'orphaned'].includes(reasons.state))

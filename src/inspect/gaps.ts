@@ -18,6 +18,8 @@ export type Doubt = keyof typeof DOUBTS;
 /** What a dump lacks. */
 export interface Gaps {
   readonly summary: DumpSummary;
+  /** It covers only some namespaces. */
+  readonly partial: boolean;
   /** Whether a CSV that the dump lacks in this namespace was absent from the cluster. */
   collected(namespace: string): boolean;
   readonly unlabelled: ReadonlySet<string>;
@@ -35,6 +37,7 @@ export function gapsOf(summary: DumpSummary): Gaps {
   const everywhere = wholeCluster || (!chosen && onlyNamespace === undefined);
   return {
     summary,
+    partial: !everywhere,
     collected: (namespace) => everywhere || covered.has(namespace),
     unlabelled: new Set([...summary.inferredNamespaces, ...redacted.Namespace.map((key) => key.slice(1))]),
     redactedCsvs: new Set(redacted.ClusterServiceVersion),

@@ -34,6 +34,8 @@ export interface PlanReport {
   afterSwitch: boolean;
   operators: OperatorPlan[];
   totals: Changes;
+  /** Copies that a dump's gaps keep from being planned. */
+  unjudged: number;
   warnings: string[];
   /** About the source. */
   notes: string[];
@@ -66,12 +68,14 @@ export function plan(present: Snapshot, policy: Policy): PlanReport {
   }
 
   const doubts = new Map<Doubt, number>();
+  const unjudged = new Map<Doubt, number>();
   const onFinding = (finding: Finding): void => {
     const { owner, ref, state } = finding;
     const { write } = finding.plan;
     const action = ACTION_FOR[state];
-    if (!action || !write) return;
     const doubt = doubtOf(snapshot, finding);
+    if (doubt && state === 'held') unjudged.set(doubt, (unjudged.get(doubt) ?? 0) + 1);
+    if (!action || !write) return;
     if (doubt) doubts.set(doubt, (doubts.get(doubt) ?? 0) + 1);
     const operator = planOf(owner);
     operator[action]++;
@@ -94,8 +98,10 @@ export function plan(present: Snapshot, policy: Policy): PlanReport {
     ...idleRules(policy, lister),
     ...obstacles(snapshot, tallies, afterSwitch),
     ...[...doubts].map(([doubt, count]) => `${count} of these changes are in doubt: ${DOUBTS[doubt]}`),
+    ...[...unjudged].map(([doubt, count]) => `${count} copies could not be planned: ${DOUBTS[doubt]}`),
   ];
-  return { afterSwitch, operators, totals, warnings, notes: [...present.notes] };
+  const unplanned = [...unjudged.values()].reduce((sum, count) => sum + count, 0);
+  return { afterSwitch, operators, totals, unjudged: unplanned, warnings, notes: [...present.notes] };
 }
 
 /** What keeps copies from becoming as the policy asks. */

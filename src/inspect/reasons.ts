@@ -7,6 +7,7 @@ import type { Finding, State } from '../olm/survey.ts';
 import type { NamespacedName, Primary } from '../olm/types.ts';
 import { DUMP_COMMAND } from './advice.ts';
 import { DOUBTS, type Doubt } from './gaps.ts';
+import { suggest, word } from './shell.ts';
 import type { Snapshot } from './source.ts';
 
 /** This is part of explain's JSON. */
@@ -17,6 +18,8 @@ export interface Reasons {
   group: string | null;
   because: string;
   next: string | null;
+  /** For the next step. */
+  command: string | null;
 }
 
 export interface Situation {
@@ -26,6 +29,7 @@ export interface Situation {
   finding: Finding | undefined;
   ignored: Ignored | undefined;
   doubt: Doubt | undefined;
+  connection: readonly string[];
 }
 
 const IGNORED: Record<Ignored, string> = {
@@ -39,18 +43,24 @@ const IGNORED: Record<Ignored, string> = {
 /** Puts the planner's verdict into words. */
 export function reasonsFor(snapshot: Snapshot, situation: Situation): Reasons {
   const { view, planner } = snapshot;
-  const { operator, namespace, primary, finding, ignored, doubt } = situation;
+  const { operator, namespace, primary, finding, ignored, doubt, connection } = situation;
   const intent = primary && planner.intent(view, primary);
-  const say = (state: Reasons['state'], because: string, next: string | null = null): Reasons => ({
+  const say = (
+    state: Reasons['state'],
+    because: string,
+    next: string | null = null,
+    command: string | null = null,
+  ): Reasons => ({
     state,
     group: primary ? describeGroup(snapshot, primary) : null,
     because,
     next,
+    command,
   });
   const foreign = ignored === 'takeover' || (intent?.kind === 'held' && intent.reason === 'ForeignTakeover');
   if (primary?.namespace === namespace) return say('home', 'the CSV there is the real one, not a copy');
   if (doubt)
-    return say('unjudged', DOUBTS[doubt], `ask the cluster itself, or make a dump with: ${DUMP_COMMAND}`);
+    return say('unjudged', DOUBTS[doubt], 'ask the cluster itself, or make a fuller dump', DUMP_COMMAND);
   if (foreign) return say('unjudged', 'csv-sync has taken over, with settings that this command lacks');
   if (ignored) return say('ignored', IGNORED[ignored]);
 
@@ -70,14 +80,15 @@ export function reasonsFor(snapshot: Snapshot, situation: Situation): Reasons {
     return say(
       'held',
       `the operator is held (${intent.reason}): ${describeHold(intent.reason, primary)}`,
-      `its copies stay as they are until that changes; see: kubectl describe csv -n ${operator.namespace} ${operator.name}`,
+      'its copies stay as they are until that changes; its status and Events say more',
+      suggest('kubectl', connection, `describe csv -n ${word(operator.namespace)} ${word(operator.name)}`),
     );
 
   const own = finding && planner.judge(view, finding.ref, finding.seen);
   const ours = own?.kind !== 'ignored';
   const repair =
     ours && planner.policy.takeover
-      ? 'csv-sync puts this right within seconds; if it stays, see its log and: kubectl get copypolicy cluster'
+      ? 'csv-sync puts this right within seconds; if it stays, see its log and the status of the CopyPolicy'
       : 'OLM puts this right at its next resync, within minutes, and csv-sync run at once; if it stays, see their logs';
   const record = view.namespaces().get(namespace);
   const rule = primary && record && planner.ruleFor(view, primary, record);
@@ -91,8 +102,8 @@ export function reasonsFor(snapshot: Snapshot, situation: Situation): Reasons {
     return say(state, because, state === 'right' ? null : repair);
   }
 
-  const { because, next } = whyNone(snapshot, situation, rule);
-  if (finding?.seen?.kind !== 'copy') return say('absent', because, next);
+  const { because, next, command } = whyNone(snapshot, situation, rule);
+  if (finding?.seen?.kind !== 'copy') return say('absent', because, next, command);
   const finalizers = finding.seen.attachments?.deleting ? finding.seen.attachments.finalizers : [];
   const stuck = `it has been deleted, and waits for whoever set the finalizer ${finalizers.join(' and ')}`;
   return say('orphaned', because, finalizers.length > 0 ? stuck : repair);
@@ -100,27 +111,26 @@ export function reasonsFor(snapshot: Snapshot, situation: Situation): Reasons {
 
 function whyNone(
   { view, planner }: Snapshot,
-  { operator, namespace, primary }: Situation,
+  { operator, namespace, primary, connection }: Situation,
   rule: Rule | undefined,
-): Pick<Reasons, 'because' | 'next'> {
-  if (!primary) return { because: `there is no CSV ${keyOf(operator)}`, next: null };
+): { because: string; next?: string; command?: string } {
+  if (!primary) return { because: `there is no CSV ${keyOf(operator)}` };
   if (view.intent(primary).targets?.kind !== 'all')
     return {
       because: `the OperatorGroup does not target ${namespace}`,
-      next: `for a copy, add the namespace to it: kubectl edit operatorgroup -n ${primary.namespace}`,
+      next: 'for a copy, add the namespace to it',
+      command: suggest('kubectl', connection, `edit operatorgroup -n ${word(primary.namespace)}`),
     };
   if (planner.olmHasLeft(view, namespace) && !planner.policy.takeover)
     return {
       because: "OLM's copying is off (disableCopiedCSVs in the OLMConfig), and csv-sync has not taken over",
-      next: 'for a copy, switch it on again, or see: csv-sync takeover --help',
+      next: 'for a copy, switch it on again, or take over',
+      command: 'csv-sync takeover --help',
     };
-  return {
-    because: rule ? describeRule(rule) : 'no rule asks for one',
-    next:
-      rule === OPT_OUT
-        ? `for a copy: kubectl label namespace ${namespace} ${OPT_OUT_LABEL}-`
-        : `for a copy, change ${rule?.origin ?? 'the rules'}`,
-  };
+  const because = rule ? describeRule(rule) : 'no rule asks for one';
+  if (rule !== OPT_OUT) return { because, next: `for a copy, change ${rule?.origin ?? 'the rules'}` };
+  const command = suggest('kubectl', connection, `label namespace ${word(namespace)} ${OPT_OUT_LABEL}-`);
+  return { because, next: 'for a copy, remove the label', command };
 }
 
 function describeRule({ origin, shape }: Rule): string {

@@ -1,12 +1,12 @@
 import type { Client } from '../kube/client/client.ts';
 import { hasCode } from '../kube/errors.ts';
 import { asObject } from '../kube/informer/source.ts';
-import { pathOf } from '../kube/resource.ts';
-import { CSVS, OLM_CONFIG_NAME } from '../olm/names.ts';
+import { METADATA_LIST, pathOf } from '../kube/resource.ts';
+import { COPIED_FROM, CSVS, OLM_CONFIG_NAME, TAKEOVER_SOURCE } from '../olm/names.ts';
 import { Planner } from '../olm/planner.ts';
 import type { Policy } from '../olm/policy.ts';
 import type { Settings } from '../olm/settings.ts';
-import type { CopyRecord, Stored } from '../olm/types.ts';
+import { fieldsOf, type CopyRecord, type Stored } from '../olm/types.ts';
 import { Informers, type InformersOptions } from '../view/informers.ts';
 import type { PolicyRecord } from '../view/policy.ts';
 import { csvTransform, stored } from '../view/transform.ts';
@@ -14,7 +14,13 @@ import { View } from '../view/view.ts';
 import type { Gaps } from './gaps.ts';
 import type { Subscription } from './subscriptions.ts';
 
-export type Source = { kind: 'cluster'; client: Client } | { kind: 'dump'; paths: readonly string[] };
+export type Source =
+  /** `flags` are those that chose the cluster and the user. */
+  { kind: 'cluster'; client: Client; flags: readonly string[] } | { kind: 'dump'; paths: readonly string[] };
+
+export function connectionOf(source: Source): readonly string[] {
+  return source.kind === 'cluster' ? source.flags : [];
+}
 
 /** A cluster at one moment, as a read-only command sees it. */
 export interface Snapshot {
@@ -76,7 +82,20 @@ export async function listCluster(
   });
   await informers.load(signal);
   listed = true;
+  if (options.name) await lookForTakeover(client, informers, signal);
   return informers;
+}
+
+/** A view of one name's CSVs may lack the only sign that someone else has taken over. */
+export async function lookForTakeover(
+  client: Client,
+  { view, planner }: Informers,
+  signal: AbortSignal,
+): Promise<void> {
+  if (!view.config()?.copiesDisabled || planner.takeoverState(view) !== 'off') return;
+  const query = { labelSelector: `${COPIED_FROM}=${TAKEOVER_SOURCE}`, limit: '1' };
+  const { items } = fieldsOf(await client.json({ path: pathOf(CSVS), query, accept: METADATA_LIST, signal }));
+  if (Array.isArray(items) && items.length > 0) view.addUnseenTakenOverCopy();
 }
 
 export function liveSnapshot(client: Client, { view, planner, policy }: Informers): Snapshot {
@@ -99,6 +118,19 @@ export function liveSnapshot(client: Client, { view, planner, policy }: Informer
 
 export function policyNotes(policy: PolicyRecord | undefined): string[] {
   return policy?.invalid ? [`the CopyPolicy is invalid: ${policy.invalid}`] : [];
+}
+
+export function isOverridden(policy: PolicyRecord | undefined): boolean {
+  return policy?.status.conditions?.some(({ reason }) => reason === 'Overridden') ?? false;
+}
+
+/** For a command that judges by a policy which the controller does not follow. */
+export function overriddenNotes(policy: PolicyRecord | undefined, { override }: Settings): string[] {
+  return isOverridden(policy) && !override
+    ? [
+        'the controller has shaping flags and does not follow the CopyPolicy, by which this is judged; give the same flags here to judge as it does',
+      ]
+    : [];
 }
 
 /** The same objects under another policy, or with OLM's copying switched. `snapshot` is left as it is. */

@@ -5,6 +5,9 @@ import { Informers, type InformersOptions } from '../view/informers.ts';
 
 type Options = Pick<InformersOptions, 'settings' | 'name' | 'onChange'>;
 
+/** Judging a whole cluster is not worth doing for each event. */
+export const JUDGE_EVERY_MS = 250;
+
 /** A live view for a command that waits for something. */
 export class Watcher {
   readonly informers: Informers;

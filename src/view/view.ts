@@ -114,6 +114,11 @@ export class View implements Lister {
     return this.#intents.get(primary) ?? intentOf(primary, this.groupsIn(primary.namespace));
   }
 
+  /** For a view that holds only some of the CSVs. */
+  addUnseenTakenOverCopy(): void {
+    this.#takenOver++;
+  }
+
   hasTakenOverCopies(): boolean {
     return this.#takenOver > 0;
   }

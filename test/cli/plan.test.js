@@ -56,7 +56,7 @@ describe('with nothing installed', () => {
       },
     });
     const { stdout } = await t.cli('plan', '-f', file);
-    expect(stdout).toMatch(/^total +2 +6 +6 +0 +[\d.]+ KiB +[\d.]+ KiB$/m);
+    expect(stdout).toMatch(/^total +2 +6 +6 +[\d.]+ KiB +[\d.]+ KiB$/m);
     expect(stdout).toContain('one that csv-sync makes again counts as an update');
 
     const flags = await planned('--takeover', '--slim', '--exclude-namespaces=kube-*');

@@ -37,6 +37,20 @@ describe('what a dump lacks', () => {
     });
   });
 
+  test('without groups, plan does not say that nothing would change', async () => {
+    const path = saved([...namespaces, demo.primary, ...copiesBut([])]);
+    const { code, stdout } = await cli(['plan', '--from', path, '--takeover', '--slim']);
+    expect([code, stdout.includes('No copy would change')]).toEqual([2, false]);
+    expect(stdout).toContain('6 copies could not be planned: the dump has no OperatorGroups');
+  });
+
+  test('a dump or a backup of some namespaces does not make a cluster look small', async () => {
+    const home = [demo.primary, demo.group];
+    const backup = [...home, namespace('ops'), namespace('a'), demo.copy('a')];
+    for (const path of [saved(home), await writeDump(scratchDir(), 'velero', backup)])
+      expect((await asked('audit', path)).advice.action).toBe('dump-more');
+  });
+
   test("one namespace's copies are no orphans", async () => {
     expect(await asked('audit', saved([...namespaces, demo.copy('a')]))).toMatchObject({
       code: 2,
@@ -130,6 +144,12 @@ describe('the habits of kubectl users', () => {
     expect(stdout.split('\n').filter((line) => line.length > 80)).toEqual([]);
   });
 
+  test("plan fits 80 columns too, and audit's format in the environment is not its own", async () => {
+    const env = { CSV_SYNC_OUTPUT: 'yaml' };
+    const { code, stdout } = await cli(['plan', '--takeover', '--slim', '--from', saved(objects)], { env });
+    expect([code, stdout.split('\n').filter((line) => line.length > 80)]).toEqual([0, []]);
+  });
+
   test('a name and -n narrow the report, and a typo is no success', async () => {
     const path = saved(objects);
     expect(await asked('audit', path, '-n', 'kube-system')).toMatchObject({
@@ -201,13 +221,14 @@ describe('advice', () => {
     [{ copiesDisabled: true }, 'nothing'],
     [{ takeover: 'standing_down' }, 'finish-takeover'],
     [{ takeover: 'active', copiesDisabled: true }, 'shrink'],
+    [{ takeover: 'active', copiesDisabled: true, console: true }, 'nothing'],
     [{ sample: { hotLoop: true, wastedWrites: 0, rewrites: [{ writers: ['olm'] }] } }, 'upgrade-olm'],
     [
       { sample: { hotLoop: true, wastedWrites: 50, rewrites: [{ writers: ['olm', 'argocd'] }] } },
       'stop-writer',
     ],
   ])('with %j it is %s', (evidence, action) => {
-    expect(recommend({ costs, takeover: 'off', from: '', ...evidence }).action).toBe(action);
+    expect(recommend({ costs, takeover: 'off', from: '', connection: [], ...evidence }).action).toBe(action);
   });
 });
 
@@ -254,6 +275,22 @@ describe('explain', () => {
     const { code, stdout } = await cli(['explain', operator, '-n', place, '--from', saved(objects)]);
     expect(flat(stdout).replace(/Note the dump has no managed.*/, '')).toMatch(words);
     expect([code, stdout.split('\n').filter((line) => line.length > 80)]).toEqual([exit, []]);
+  });
+
+  test('gives a command on one line, with names as a shell needs them', async () => {
+    const odd = { ...held.primary, metadata: { ...held.primary.metadata, name: `x;id ${'y'.repeat(70)}` } };
+    const { stdout } = await cli(['explain', 'x', '-n', 'a', '--from', saved([...base, odd])]);
+    expect(stdout).toContain(`    kubectl describe csv -n b '${odd.metadata.name}'\n`);
+  });
+
+  test('says when the controller does not follow the policy that it judges by', async () => {
+    const overridden = { ...policy(), status: { conditions: [{ type: 'Ready', reason: 'Overridden' }] } };
+    const path = saved([...base, copyingOff, overridden]);
+    for (const args of [
+      ['audit', path],
+      ['explain', path, 'demo', '-n', 'a'],
+    ])
+      expect((await asked(...args)).notes.join()).toContain('does not follow the CopyPolicy');
   });
 
   test('says when copying is off, and when the dump cannot tell', async () => {

@@ -1,0 +1,9 @@
+/** As a shell needs it. */
+export function word(text: string): string {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}
+
+/** A command for the user to paste. With the flags that chose the cluster, it cannot go to another. */
+export function suggest(tool: 'kubectl' | 'csv-sync', connection: readonly string[], rest: string): string {
+  return [tool, ...connection.map(word), rest].join(' ');
+}
