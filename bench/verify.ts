@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ApiSource } from '../src/kube/informer/source.ts';
 import { readCsv } from '../src/olm/classify.ts';
+import { meaningOf } from '../src/olm/meaning.ts';
 import { CSVS, isStamp, keyOf } from '../src/olm/names.ts';
 import type { Policy } from '../src/olm/policy.ts';
 import { project } from '../src/olm/project.ts';
 import { contentOf } from '../src/olm/read.ts';
 import { FULL } from '../src/olm/shape.ts';
-import { without, type Content, type Stored, type WantedCopy } from '../src/olm/types.ts';
+import { fieldsOf, without, type Content, type Stored, type WantedCopy } from '../src/olm/types.ts';
 import type { Admin } from '../src/sandbox/admin.ts';
 import { until } from '../src/sandbox/until.ts';
 import { GROUP_NAME, type Workload } from './workload.ts';
@@ -26,12 +27,15 @@ export async function wantedCopies(
   return wanted;
 }
 
-/** Without what the rules allow to lag: the stamps, and under `settle` the time of the last transition. */
+/**
+ * Without what the rules allow to lag: the stamps, under `settle` the time of the last transition, and
+ * an empty field of the status, such as the `cleanup: {}` that a copy lacks once it has been minimal.
+ */
 function compared(content: Content, { stamp, steady }: WantedCopy): Content {
   return {
     ...content,
     annotations: stamp ? without(content.annotations, isStamp) : content.annotations,
-    status: steady ? without(content.status, (key) => key === 'lastTransitionTime') : content.status,
+    status: fieldsOf(meaningOf(without(content.status, (key) => steady && key === 'lastTransitionTime'))),
   };
 }
 
