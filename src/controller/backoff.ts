@@ -23,8 +23,9 @@ export interface Setback {
 interface History {
   task: CopyTask;
   verb: Write['verb'];
-  /** When our last write ended. */
+  /** When our last write ended, and how. */
   at: number;
+  failed: boolean;
   /** The latest setback, until a write has stood. Success alone proves nothing: a create may go the next moment. */
   run: Setback | undefined;
   waitMs: number;
@@ -57,7 +58,8 @@ export class Backoff {
 
   setback(id: string): Setback | undefined {
     const last = this.#copies.get(id);
-    return last?.fineSince === undefined ? last?.run : undefined;
+    // A copy can come right with no write, when its primary changes back. The next write still follows a failure.
+    return last && (last.failed || last.fineSince === undefined) ? last.run : undefined;
   }
 
   *setbacks(): Generator<[CopyTask, Setback]> {
@@ -66,11 +68,11 @@ export class Backoff {
   }
 
   succeeded(task: CopyTask, write: Write): void {
-    this.#wrote(task, write).fineSince ??= this.clock.now();
+    this.#wrote(task, write, false).fineSince ??= this.clock.now();
   }
 
   failed(task: CopyTask, write: Write, kind: FailureKind, message: string, retryAfterMs: number): Setback {
-    const last = this.#wrote(task, write);
+    const last = this.#wrote(task, write, true);
     const setback = this.#setBack(last, kind, message);
     last.waitMs = Math.max(last.waitMs, Math.min(retryAfterMs, CAP_MS));
     return setback;
@@ -103,12 +105,12 @@ export class Backoff {
         this.#copies.delete(id);
   }
 
-  #wrote(task: CopyTask, { verb }: Write): History {
+  #wrote(task: CopyTask, { verb }: Write, failed: boolean): History {
     const at = this.clock.now();
     const last = this.#copies.get(task.id);
     if (last?.run && at - (last.fineSince ?? at) <= standsMs(last))
-      return Object.assign(last, { task, verb, at });
-    const first = { task, verb, at, run: undefined, waitMs: 0, fineSince: at };
+      return Object.assign(last, { task, verb, at, failed });
+    const first = { task, verb, at, failed, run: undefined, waitMs: 0, fineSince: at };
     this.#copies.set(task.id, first);
     return first;
   }

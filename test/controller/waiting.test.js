@@ -117,6 +117,17 @@ test('a rival that undoes 2,000 copies costs the budget and a few lines, is name
   expect(await c.converged()).toBeLessThan(60_000);
 });
 
+test('a primary that keeps changing back and forth earns its refused copies no fresh start', async () => {
+  await converged(100, ['x']);
+  refuse(() => true, refusal(403, 'denied'));
+  const from = c.clock.now();
+  for (let flip = 0; flip < 20; flip++) {
+    c.edit('ops', 'x', flip % 2 ? 'x' : 'New');
+    await c.clock.pass(1000);
+  }
+  expect(c.writes(from).length).toBeLessThanOrEqual(100 + budget(20_000));
+});
+
 test('a lasting refusal gets its Event again when the one from before a restart has expired', async () => {
   await converged(1, ['x']);
   refuse(() => true, refusal(403, 'exceeded quota'));
