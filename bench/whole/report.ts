@@ -74,7 +74,7 @@ const COMPARED: Measure[] = [
   { ...LIST, panel: LIST.title },
   {
     ...perNamespace('Three pod restarts: writes per copy', 'restarts', 'writes'),
-    panel: "Writes per copy when an operator's pod restarts three times",
+    panel: 'Writes per copy for three restarts of a pod',
   },
   perNamespace('Three pod restarts: those that succeed', 'restarts', 'succeeded'),
   perNamespace('Upgrade: writes per namespace', 'upgrade', 'writes'),

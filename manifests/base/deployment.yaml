@@ -54,7 +54,7 @@ spec:
           resources:
             requests:
               cpu: 50m
-              memory: 112Mi
+              memory: 128Mi
             limits:
               cpu: '1'
               memory: 256Mi

@@ -14,7 +14,7 @@ extraEnv: []
 resources:
   requests:
     cpu: 50m
-    memory: 112Mi
+    memory: 128Mi
   limits:
     cpu: '1'
     memory: 256Mi

@@ -23,6 +23,7 @@ export function operatorTable(
 function fit(operator: NamespacedName, width: number): string {
   const label = printable(labelOf(operator));
   if (label.length <= width) return label;
-  const head = Math.max(6, width - 4 - printable(operator.name).length);
-  return `${label.slice(0, head)}...${label.slice(head + 3 - width)}`;
+  const room = width - '.../'.length - printable(operator.name).length;
+  if (room >= 0) return `${label.slice(0, room)}.../${printable(operator.name)}`;
+  return `.../${printable(operator.name).slice(0, width - '.../...'.length)}...`;
 }

@@ -89,7 +89,7 @@ export function reasonsFor(snapshot: Snapshot, situation: Situation): Reasons {
   const repair =
     ours && planner.policy.takeover
       ? 'csv-sync puts this right within seconds; if it stays, see its log and the status of the CopyPolicy'
-      : 'OLM puts this right at its next resync, within minutes, and csv-sync run at once; if it stays, see their logs';
+      : 'OLM puts this right within minutes, or a csv-sync controller at once; if it stays, see their logs';
   const record = view.namespaces().get(namespace);
   const rule = primary && record && planner.ruleFor(view, primary, record);
   if (finding && verdict?.kind === 'wanted' && rule) {

@@ -89,7 +89,9 @@ describe('takeover changes nothing', () => {
     await t.scene({ spec: {}, namespaces: ['openshift-console'] });
     const result = await t.cli('takeover', '-f', policyFile(MINIMAL));
     expect(result).toMatchObject(said(2, 'add --yes'));
-    expect(result.stdout).toMatch(/create in default, openshift-console[^]*always lists an operator twice/);
+    expect(result.stdout.replace(/\s+/g, ' ')).toMatch(
+      /create in default, openshift-console[^]*always lists an operator twice/,
+    );
     expect(await t.cli('handback')).toMatchObject(said(2, 'add --yes'));
     await expectUntouched();
   });

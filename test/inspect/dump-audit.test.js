@@ -148,6 +148,7 @@ describe('the habits of kubectl users', () => {
     const env = { CSV_SYNC_OUTPUT: 'yaml' };
     const { code, stdout } = await cli(['plan', '--takeover', '--slim', '--from', saved(objects)], { env });
     expect([code, stdout.split('\n').filter((line) => line.length > 80)]).toEqual([0, []]);
+    expect(stdout).toMatch(/^\.\.\.\/demo-long-long\S*\.\.\. /m);
   });
 
   test('a name and -n narrow the report, and a typo is no success', async () => {
