@@ -45,6 +45,12 @@ export class Expectations {
     return { ...cached, nonStatusCopyHash, stampHash, statusCopyHash, steadyStatusHash };
   }
 
+  /** Copies that we have created, and that the cache does not show yet. */
+  *unseen(): Generator<NamespacedName> {
+    for (const { assumed, absenceSuperseded } of this.#pending.values())
+      if (assumed && absenceSuperseded) yield { namespace: assumed.namespace, name: assumed.name };
+  }
+
   begin(ref: NamespacedName, write: Write): void {
     const earlier = this.#pending.get(keyOf(ref));
     this.#pending.set(keyOf(ref), {

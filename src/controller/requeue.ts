@@ -2,6 +2,7 @@ import { Alarm, type Clock } from '../kube/clock.ts';
 import { keyOf } from '../olm/names.ts';
 import type { NamespacedName } from '../olm/types.ts';
 import type { Informers } from '../view/informers.ts';
+import type { Expectations } from './expectations.ts';
 import type { Reconciler } from './reconciler.ts';
 import type { Reports } from './reports.ts';
 import type { Cause } from './task.ts';
@@ -24,6 +25,7 @@ export class Requeuer {
     private readonly informers: Informers,
     private readonly reconciler: Pick<Reconciler, 'enqueueIfWrong'>,
     private readonly reports: Reports,
+    private readonly expectations: Expectations,
   ) {
     this.#alarm = new Alarm(clock, () => this.flush());
   }
@@ -82,6 +84,10 @@ export class Requeuer {
       for (const name of view.names()) this.#goOver(name, undefined, this.#all);
       this.reports.wentOverAll();
     }
+    // No pass over the cache finds these, and their echoes will cause no work.
+    for (const ref of this.expectations.unseen())
+      if (this.#all || this.#primaries.has(ref.name) || this.#namespaces.has(ref.namespace))
+        this.reconciler.enqueueIfWrong(ref, 'primary');
     for (const dirty of [this.#copies, this.#namespaces, this.#primaries]) dirty.clear();
     this.#all = undefined;
   }

@@ -67,7 +67,7 @@ export class Term {
       writer: new Writer(client, guard),
       onSettling: (primary, ms) => requeue.primaryAfter(primary, ms),
     });
-    const requeue = (this.requeue = new Requeuer(clock, informers, reconciler, reports));
+    const requeue = (this.requeue = new Requeuer(clock, informers, reconciler, reports, expectations));
     const queue = (this.queue = reconciler.queue);
     this.#handlers = {
       clock,

@@ -128,6 +128,17 @@ test('a primary that keeps changing back and forth earns its refused copies no f
   expect(c.writes(from).length).toBeLessThanOrEqual(100 + budget(20_000));
 });
 
+test('a copy that is made while the watch has yet to show that its primary is gone goes too', async () => {
+  await converged(1, ['x']);
+  c.client.lagMs[CSVS.plural] = 5000;
+  c.send('DELETE', CSVS, ['ops', 'x']);
+  await c.clock.pass(100);
+  c.addNamespaces(['late']);
+  await c.clock.until(() => c.get('late', 'x'), 1000);
+  await c.converged();
+  expect(c.get('late', 'x')).toBeUndefined();
+});
+
 test('a lasting refusal gets its Event again when the one from before a restart has expired', async () => {
   await converged(1, ['x']);
   refuse(() => true, refusal(403, 'exceeded quota'));
