@@ -71,7 +71,10 @@ export class PolicyStatusWriter {
     const { clock, client, informers, guard, notify } = this.options;
     const { policy } = informers;
     const counts = informers.current ? this.options.counts() : undefined;
-    if (!policy || !counts) return this.touch();
+    if (!policy || !counts) {
+      this.touch();
+      return;
+    }
     const copies = Object.values(counts.copies).reduce((sum, count) => sum + count);
     this.#recountAt = clock.now() + copies * INTERVAL_MS_PER_COPY;
     const status = this.#statusOf(policy, counts);
