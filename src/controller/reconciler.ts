@@ -63,7 +63,7 @@ export class Reconciler {
         namespace: { backlog: lanes(), paced: true },
         change: { backlog: lanes(), paced: true },
         sweep: { backlog: lanes(), paced: true },
-        contested: { backlog: budget.contested, waitMs },
+        contested: { backlog: budget.contested, urgent: true, waitMs },
         retry: { backlog: budget.retries, waitMs },
       },
       merge: mergeTasks,

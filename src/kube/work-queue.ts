@@ -194,8 +194,9 @@ export class WorkQueue<T extends Task> {
       if (!task) continue;
       this.#classes.delete(each);
       this.#classes.add(each);
-      // A turn is owed only to a class that was passed over.
-      this.#streak = each.urgent && ranked.some((other) => !other.each.urgent) ? this.#streak + 1 : 0;
+      // A turn is owed only to a class that was passed over, and stays owed while that class is gated.
+      if (!each.urgent) this.#streak = 0;
+      else if (ranked.some((other) => !other.each.urgent)) this.#streak++;
       return task;
     }
     return undefined;

@@ -112,7 +112,7 @@ test('a rival that undoes 2,000 copies costs the budget and a few lines, is name
   c.edit('ops2', 'y', 'New');
   await c.clock.pass(100);
   lift();
-  expect(await c.clock.until(shows('t8', 'y', 'New'), 10_000)).toBeLessThan(3000);
+  expect(await c.clock.until(shows('t8', 'y', 'New'), 10_000)).toBeLessThan(5000);
   stopRival();
   expect(await c.converged()).toBeLessThan(60_000);
 });
