@@ -76,7 +76,12 @@ export function copyingCases(t, csvs) {
     const namespaces = Array.from({ length: n > 1 ? 3 : 40 }, (_, index) => `t${index}`);
     await scene({ namespaces, spec: { targetNamespaces: namespaces } });
     const before = await t.admin.csvWrites();
-    await t.start();
+    // The fan-out is held up, since otherwise it is a race whether the flips come during it.
+    const proxy = await FaultProxy.start(t.plane);
+    const held = [];
+    const hold = proxy.on(isWrite, (call) => held.push(call));
+    await t.start([], proxy);
+    await until('the fan-out to begin', () => held.length);
     // The flips are those of the smallest CSV, so that they come quickly.
     const [{ metadata }] = csvs.toSorted((x, y) => JSON.stringify(x).length - JSON.stringify(y).length);
     for (let flip = 1; flip <= 20; flip++) {
@@ -84,6 +89,8 @@ export function copyingCases(t, csvs) {
         phase: flip % 2 ? 'Pending' : 'Installing',
       });
     }
+    hold.remove();
+    for (const call of held) call.forward();
     await t.converged();
     await t.quiet();
     expect((await t.get('t0', metadata.name)).status.phase).toBe('Installing');
