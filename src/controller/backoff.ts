@@ -99,6 +99,12 @@ export class Backoff {
     if (last) last.fineSince ??= this.clock.now();
   }
 
+  /** Our writes have made the copy right. That ends a run of failures, but a rival may come back. */
+  cameRight(id: string): void {
+    const last = this.#copies.get(id);
+    if (last?.run?.undone === 0) Object.assign(last, { run: undefined, waitMs: 0 });
+  }
+
   forgetWhatHasStood(): void {
     for (const [id, last] of this.#copies)
       if (last.fineSince !== undefined && this.clock.now() - last.at > standsMs(last))

@@ -85,7 +85,7 @@ export class Reconciler {
 
   /** Planned here, when it starts, so that a task that waited writes the newest primary. */
   async #reconcile(task: CopyTask): Promise<Requeue<CopyTask> | undefined> {
-    const { clock, informers, reports, notify, dryRun } = this.options;
+    const { clock, informers, backoff, reports, notify, dryRun } = this.options;
     const { verdict, write } = this.#plan(task.ref);
     if (!write) this.#needsNoWrite(task.id, verdict);
     else if (dryRun) notify({ kind: 'wrote', task, verb: write.verb });
@@ -103,6 +103,7 @@ export class Reconciler {
     if (task.drift && primary && write.wanted) reports.reverted(primary, task);
     // Anything may have changed while the request was out.
     if (this.#plan(task.ref).write) this.enqueueIfWrong(task.ref, 'primary');
+    else backoff.cameRight(task.id);
     return undefined;
   }
 

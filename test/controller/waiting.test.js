@@ -41,6 +41,28 @@ test('a failing copy backs off from 100 ms to 2 minutes, and is never given up',
   expect(await c.converged()).toBeLessThanOrEqual(151_000);
 });
 
+test.each([
+  ['one failure', () => c.edit('ops', 'x', 'Newer'), 1],
+  ['an edit', () => c.edit(names('t', 1)[0], 'x', 'Tampered'), 0],
+])(
+  'a copy that has come right after minutes of refusals does not pay for them at %s',
+  async (_, act, fails) => {
+    await converged(1, ['x']);
+    const lift = refuse(() => true, refusal(403, 'exceeded quota'));
+    c.edit('ops', 'x', 'New');
+    await c.clock.pass(600_000);
+    lift();
+    await c.converged();
+    let failures = 0;
+    refuse(() => failures++ < fails, refusal(500, 'etcd is busy'));
+    await c.clock.pass(10_000);
+    act();
+    await c.clock.pass(50);
+    expect(c.controller.term.stuck()).toEqual([]);
+    expect(await c.converged()).toBeLessThan(2000);
+  },
+);
+
 test('300 refused status writes heal within 3 minutes, however often the primary changed meanwhile', async () => {
   await converged(300, ['x']);
   const from = c.clock.now();
