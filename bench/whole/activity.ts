@@ -10,8 +10,8 @@ import type { Site } from './site.ts';
 const POLL_MS = 250;
 /** Refused writes show on no watch, so the API server's count must stand still for this long too. */
 const QUIET_MS = { withOlm: 2000, without: 500 };
-/** Well above the 30 s for which the controller may wait, for `settle` or for OLM's deletes. */
-const STALL_MS = 150_000;
+/** The controller may wait 30 s, for `settle` or for OLM's deletes. OLM may leave copies to its next resync. */
+const STALL_MS = { ours: 150_000, olm: 480_000 };
 const PROGRESS_MS = 10_000;
 
 const writesIn = (counters: ServerCounters): number => countWrites(counters, CSVS.plural);
@@ -79,9 +79,10 @@ async function untilRight(
 ): Promise<ServerCounters> {
   const { client } = site.workload.admin;
   const quietMs = site.olm ? QUIET_MS.withOlm : QUIET_MS.without;
+  const stallMs = site.state === 'olm' ? STALL_MS.olm : STALL_MS.ours;
   const actedAt = performance.now();
   let obstacle = '';
-  while (performance.now() - Math.max(actedAt, seen.lastAt) < STALL_MS) {
+  while (performance.now() - Math.max(actedAt, seen.lastAt) < stallMs) {
     site.assertRunning();
     const left = outstanding(site, observer);
     if (left > 0) obstacle = `${left} CSVs are out of place`;
@@ -103,5 +104,5 @@ async function untilRight(
       await sleep(quietMs, signal);
     }
   }
-  throw new Error(`no CSV has changed for ${STALL_MS / 1000} s, and ${obstacle}`);
+  throw new Error(`no CSV has changed for ${stallMs / 1000} s, and ${obstacle}`);
 }
