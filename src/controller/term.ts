@@ -61,10 +61,10 @@ export class Term {
     const budget = (this.#budget = new Budget(clock, backoff));
     const olmWaits = new OlmWaits(clock, informers, (primary, ms) => reports.pausedForOlm(primary, ms));
     const deleteCheck = new DeleteCheck(clock, client, informers, signal);
+    const writer = new Writer(client, guard);
     const reconciler = new Reconciler({
       ...options,
-      ...{ expectations, backoff, budget, olmWaits, deleteCheck, mayWrite },
-      writer: new Writer(client, guard),
+      ...{ expectations, backoff, budget, olmWaits, deleteCheck, writer, mayWrite },
       onSettling: (primary, ms) => requeue.primaryAfter(primary, ms),
     });
     const requeue = (this.requeue = new Requeuer(clock, informers, reconciler, reports, expectations));
@@ -86,6 +86,7 @@ export class Term {
       backoff.forgetWhatHasStood();
       budget.forgetOldFights();
       deleteCheck.forgetOldReads();
+      writer.forgetBodies();
       const stuck = this.stuck();
       if (informers.current) reports.lasting(stuck);
       if (stuck.length > 0) this.#status?.touch();

@@ -15,7 +15,7 @@ export type Guard = Pick<Request, 'signal' | 'beforeSend'>;
 
 /** Turns the planner's writes into requests. Each one fails if the copy is not the one that was seen. */
 export class Writer {
-  /** The part of a request that is the same in every namespace, serialised once per primary version. */
+  /** The part of a request that is the same in every namespace, serialised once and not for each copy. */
   readonly #tails = new LRUCache<object, Buffer>({
     maxSize: BODY_CACHE_BYTES,
     sizeCalculation: (tail) => tail.length,
@@ -61,6 +61,11 @@ export class Writer {
       case 'release':
         return this.#request('DELETE', path, jsonBody({ preconditions: { uid, resourceVersion } }));
     }
+  }
+
+  /** Each body keeps its version of the primary alive, and a cache that is full of old ones takes tens of MiB. */
+  forgetBodies(): void {
+    this.#tails.clear();
   }
 
   #request(method: Request['method'], path: string, body: Request['body']): Request {

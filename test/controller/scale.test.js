@@ -1,5 +1,6 @@
 // Work is counted here, not timed: the benchmark has the seconds and the bytes.
 import { afterEach, expect, test, vi } from 'vitest';
+import { Writer } from '../../src/controller/writer.ts';
 import { ApiError } from '../../src/kube/errors.ts';
 import { NAMESPACES } from '../../src/kube/resource.ts';
 import { CSVS, GROUPS } from '../../src/olm/names.ts';
@@ -75,6 +76,22 @@ test('2,000 primaries that are held at once get one Event each, one request at a
   expect([c.events('CopiesHeld').length, posts.length, c.reports('CopiesHeld').length, mostAtOnce]).toEqual([
     2000, 2000, 2000, 1,
   ]);
+});
+
+test('a fan-out shares one request body, which is let go afterwards', async () => {
+  c = new MemoryCluster();
+  c.install('ops', 'x');
+  await c.start();
+  const spy = vi.spyOn(Writer.prototype, 'requestFor');
+  const bodies = () =>
+    new Set(spy.mock.results.flatMap(({ value }) => (value.method === 'POST' ? [value.body.at(-1)] : [])));
+  c.addNamespaces(names('t', 20));
+  await c.converged();
+  expect(bodies().size).toBe(1);
+  await c.clock.pass(10_000);
+  c.addNamespaces(['late']);
+  await c.converged();
+  expect(bodies().size).toBe(2);
 });
 
 test('a relabelled namespace is checked alone, and a batch of deletes shares one list', async () => {
