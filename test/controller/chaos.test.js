@@ -9,21 +9,32 @@ import { FaultProxy } from '../support/proxy.js';
 const ROUNDS = Number(process.env.CHAOS_ROUNDS ?? 15);
 const SEED = Number(process.env.CHAOS_SEED ?? 1);
 const CHANGES_PER_ROUND = 5;
+const ROUNDS_PER_RENEWAL = 12;
 const FLAGS = ['--watch-timeout=2s', '--request-timeout=5s', '--protected-namespaces=t0'];
 /** After this round the controller is left running, so that a leak would show. */
 const LAST_KILL = Math.min(10, Math.ceil(ROUNDS / 2));
-const SAMPLED = [1, 2, 3, 4, 5, 6, 7, 8].map((eighths) => Math.ceil((ROUNDS * eighths) / 8));
+const ROUNDS_PER_ROW = Math.ceil(ROUNDS / 8);
 
 const t = useCluster();
 
 async function usage(controller) {
   // Only Linux has these. The count includes standard output and error, and the test's own connections.
   const { stdout } = await exec('ls', ['-l', `/proc/${controller.process.pid}/fd`]);
-  const mib = async (metric) => Math.round((await controller.metric(metric)) / 2 ** 20);
+  const mib = async (metric) => Number(((await controller.metric(metric)) / 2 ** 20).toFixed(1));
   return {
     rssMiB: await mib('process_resident_memory_bytes'),
     heapMiB: await mib('nodejs_heap_size_used_bytes'),
     sockets: stdout.match(/socket:/g)?.length,
+  };
+}
+
+/** The heap's lowest reading is the nearest to what is live. */
+function extremes(samples) {
+  const all = (field) => samples.map((sample) => sample[field]);
+  return {
+    highestRssMiB: Math.max(...all('rssMiB')),
+    lowestHeapMiB: Math.min(...all('heapMiB')),
+    mostSockets: Math.max(...all('sockets')),
   };
 }
 
@@ -53,10 +64,10 @@ test(
     const chaos = new Chaos(t, proxy, () => numbers.next().value);
     const restart = () => t.controller.stop().then(() => t.spawn(FLAGS, proxy));
     t.protectedNamespaces = ['t0'];
-    await chaos.setUp();
+    await chaos.renew();
     await t.start(FLAGS, proxy);
     let cluster = await t.converged();
-    const report = { start: await usage(t.controller) };
+    const samples = [];
 
     for (let round = 1; round <= ROUNDS; round++) {
       const kept = new Map(cluster.copies.map((copy) => [keyOf(copy), copy.metadata.uid]));
@@ -83,8 +94,14 @@ test(
       expect(reals, `round ${round}: real CSVs are untouched`).toEqual(chaos.versions);
       const uids = Object.fromEntries(cluster.copies.map((copy) => [keyOf(copy), copy.metadata.uid]));
       expect(uids, `round ${round}: wanted copies keep their UIDs`).toMatchObject(Object.fromEntries(kept));
-      if (SAMPLED.includes(round)) report[`round${round}`] = await usage(t.controller);
+      samples.push(await usage(t.controller));
+      if (round % ROUNDS_PER_ROW === 0 || round === ROUNDS)
+        console.log(JSON.stringify({ round, ...extremes(samples.splice(0)) }));
+      if (round % ROUNDS_PER_RENEWAL === 0) {
+        await chaos.renew();
+        cluster = await t.converged();
+      }
     }
-    console.log(JSON.stringify({ rounds: ROUNDS, seed: SEED, ...report, drawn: chaos.tally }));
+    console.log(JSON.stringify({ rounds: ROUNDS, seed: SEED, drawn: chaos.tally }));
   },
 );

@@ -8,8 +8,8 @@ import { keyOf } from './oracle.js';
 import { CSV, failure, isList, isWrite } from './proxy.js';
 
 const HOMES = ['h0', 'h1', 'h2'];
-const TENANTS = ['t0', 't1', 't2', 't3'];
-const OPERATORS = ['red', 'green', 'blue'].map((name) => sampleCsv(name, 2000));
+/** Any more would make the test a rival, whose edits are rightly left for minutes. */
+const PICKS_PER_COPY = 5;
 const WATCHED = [CSV, 'operatorgroups', 'namespaces', 'olmconfigs'];
 
 /** Random changes to a cluster and random faults, all drawn from one seeded generator. */
@@ -21,17 +21,30 @@ export class Chaos {
   tally = {};
   #heal = [];
   #serial = 0;
+  #eras = 0;
+  #picked = [];
+  #tenants = [];
+  #operators = [];
 
   constructor(t, proxy, random) {
     Object.assign(this, { t, proxy, admin: t.admin });
     this.pick = (items) => items[random() % items.length];
   }
 
-  async setUp() {
-    await this.admin.createNamespaces([...HOMES, ...TENANTS]);
+  /** Starts again with names that were never used, so that whatever the controller keeps by name shows as a leak. */
+  async renew() {
+    const old = this.#eras > 0 ? [...HOMES, ...this.#tenants] : [];
+    for (const name of old)
+      if (await this.admin.get(NAMESPACES, at('', name))) await this.admin.purgeNamespace(name);
+    this.versions.clear();
+    this.#picked = [];
+    const era = ++this.#eras;
+    this.#tenants = ['t0', ...['t1', 't2', 't3'].map((name) => `${name}-${era}`)];
+    this.#operators = ['red', 'green', 'blue'].map((name) => sampleCsv(`${name}-${era}`, 2000));
+    await this.admin.createNamespaces([...HOMES, ...this.#tenants]);
     for (const [index, home] of HOMES.entries()) {
       await this.t.group(home, index === 0 ? {} : this.#groupSpec());
-      this.#wrote(await this.t.install(home, OPERATORS[index]));
+      this.#wrote(await this.t.install(home, this.#operators[index]));
     }
   }
 
@@ -43,7 +56,7 @@ export class Chaos {
     const { pick } = this;
     return pick([
       {},
-      { targetNamespaces: [...new Set([pick(TENANTS), pick([...TENANTS, ...HOMES])])] },
+      { targetNamespaces: [...new Set([pick(this.#tenants), pick([...this.#tenants, ...HOMES])])] },
       { selector: { matchLabels: { team: pick(['x', 'y']) } } },
     ]);
   }
@@ -57,12 +70,15 @@ export class Chaos {
   /** One change. Losing a race with the controller, or picking something that is not there, is a change too. */
   async change({ reals, copies, groups, namespaces }) {
     const { admin, pick, t } = this;
-    const [real, copy] = [pick(reals)?.metadata, pick(copies)];
-    const tenant = pick(TENANTS);
+    const spared = (each) => this.#picked.filter((key) => key === keyOf(each)).length >= PICKS_PER_COPY;
+    const [real, copy] = [pick(reals)?.metadata, pick(copies.filter((each) => !spared(each)))];
+    if (copy) this.#picked.push(keyOf(copy));
+    const tenant = pick(this.#tenants);
     const stamp = `v${this.#serial++}`;
     const tamper = (change) => copy && admin.patch(CSVS, copy.metadata, change);
     const changes = {
-      install: async () => this.#wrote(await t.install(pick([...HOMES, ...HOMES, tenant]), pick(OPERATORS))),
+      install: async () =>
+        this.#wrote(await t.install(pick([...HOMES, ...HOMES, tenant]), pick(this.#operators))),
       uninstall: async () => {
         if (reals.length < 3) return;
         await admin.remove(CSVS, real);
