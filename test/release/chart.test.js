@@ -128,6 +128,15 @@ describe.skipIf(lacks('helm'))('with helm', () => {
     expect(await template(values)).toMatchObject({ code: 1, stderr: expect.stringContaining(field) });
   });
 
+  test('an auditor role from before the install does not stop it, and outlives the release', async () => {
+    const role = ['-f', join(MANIFESTS, 'base/auditor.yaml')];
+    const release = ['csv-sync', '--namespace', 'default'];
+    await output(t.kubectl(['apply', ...role]));
+    await output(helm(['install', ...release, CHART]));
+    await output(helm(['uninstall', ...release]));
+    expect(await output(t.kubectl(['delete', ...role]))).toContain('"csv-sync-auditor" deleted');
+  });
+
   test('a release of any name installs with a policy, does the job, upgrades, and leaves the copies', async () => {
     const release = ['1.copies', '--namespace', '2024'];
     const policy = (settle) => ({
@@ -170,6 +179,7 @@ describe.skipIf(lacks('helm'))('with helm', () => {
     await output(t.kubectl(['apply', '--server-side', '--force-conflicts', '-f', file]));
     await output(upgrade());
     expect(await settle()).toBe('9s');
+    await output(t.kubectl(['get', 'clusterrole', 'csv-sync-1-copies-auditor']));
 
     const before = await t.admin.list(CSVS);
     await output(helm(['uninstall', ...release]));

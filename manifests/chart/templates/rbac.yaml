@@ -65,9 +65,13 @@ subjects:
   - kind: ServiceAccount
     name: {{ $name }}
     namespace: {{ .Release.Namespace | quote }}
+{{- /* One that was applied by hand, for an audit before the install, is left as it is: Helm would refuse it. */}}
+{{- $auditor := lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" (print $name "-auditor") }}
+{{- if or (not $auditor) (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $auditor) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 {{ include "csv-sync.metadata" (dict "root" . "suffix" "-auditor" "cluster" true) }}
 rules:
   {{- (.Files.Get "files/auditor.yaml" | fromYaml).rules | toYaml | nindent 2 }}
+{{- end }}
