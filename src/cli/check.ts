@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
-import { preflight } from '../inspect/preflight.ts';
+import { policyHindrances, preflight } from '../inspect/preflight.ts';
 import { connectionOptions, oneShot, timeoutOption, type ConnectionFlags } from './connect.ts';
 import { electionOptions, leaseFrom, type ElectionFlags } from './election-flags.ts';
 import { command, oneOf, toggle, valued } from './flags.ts';
-import { print } from './terminal.ts';
+import { complain, print } from './terminal.ts';
 
 interface CheckFlags extends ConnectionFlags, ElectionFlags {
   timeout: number;
@@ -36,6 +36,8 @@ export function checkCommand(): Command {
       } else {
         print(...problems);
       }
+      for (const line of ok ? await policyHindrances(client, signal) : [])
+        complain(`note: to follow a CopyPolicy, ${line}`);
       return ok ? 0 : 1;
     }),
   );

@@ -63,14 +63,22 @@ export function normaliseSwitches(args: readonly string[], commands: readonly Co
   });
 }
 
+/** Each command has formats of its own, so one variable cannot serve them all. */
+export function readsVariable(target: Command, option: Option): boolean {
+  return !option.negate && (option.name() !== 'output' || target.name() === 'audit');
+}
+
 /** Fills in from `CSV_SYNC_*`. Commander's own support would read `CSV_SYNC_DRY_RUN=false` as true. */
 export function applyEnvironment(target: Command, env: NodeJS.ProcessEnv): void {
   for (const option of target.options) {
     const variable = `CSV_SYNC_${option.name().toUpperCase().replaceAll('-', '_')}`;
     const text = env[variable];
-    // Each command has formats of its own, so one variable cannot serve them all.
-    if (option.name() === 'output' && target.name() !== 'audit') continue;
-    if (option.negate || !text || target.getOptionValueSource(option.attributeName()) === 'cli') continue;
+    if (
+      !readsVariable(target, option) ||
+      !text ||
+      target.getOptionValueSource(option.attributeName()) === 'cli'
+    )
+      continue;
     try {
       const value = option.parseArg ? option.parseArg<unknown>(text, undefined) : boolean(text);
       target.setOptionValueWithSource(option.attributeName(), value, 'env');

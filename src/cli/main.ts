@@ -8,7 +8,7 @@ import { completionCommand, offerCompletions } from './completion.ts';
 import { connectionOptions, VERSION } from './connect.ts';
 import { demoCommand } from './demo.ts';
 import { explainCommand } from './explain.ts';
-import { applyEnvironment, deferOptions, normaliseSwitches } from './flags.ts';
+import { applyEnvironment, readsVariable, deferOptions, normaliseSwitches } from './flags.ts';
 import { handbackCommand } from './handback.ts';
 import { planCommand } from './plan.ts';
 import { runCommand } from './run.ts';
@@ -47,7 +47,9 @@ function buildProgram(): Command {
     checkCommand(),
     cleanupCommand(),
   ]) {
-    each.addHelpText('after', ENVIRONMENT_HELP).hook('preAction', () => applyEnvironment(each, process.env));
+    if (each.options.some((option) => readsVariable(each, option)))
+      each.addHelpText('after', ENVIRONMENT_HELP);
+    each.hook('preAction', () => applyEnvironment(each, process.env));
     program.addCommand(each.copyInheritedSettings(program));
   }
   for (const each of [demoCommand(), versionCommand(), completionCommand()]) {

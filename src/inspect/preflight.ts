@@ -4,8 +4,9 @@ import { isServed } from '../kube/discovery.ts';
 import { hasCode } from '../kube/errors.ts';
 import { qualifiedName, type Resource } from '../kube/resource.ts';
 import { CSVS, GROUPS } from '../olm/names.ts';
+import { COPY_POLICIES } from '../olm/policy-schema.ts';
 import type { NamespacedName } from '../olm/types.ts';
-import { PERMISSIONS, resourceName, ruleText, type Permission } from './permissions.ts';
+import { PERMISSIONS, POLICY_PERMISSIONS, resourceName, ruleText, type Permission } from './permissions.ts';
 
 export interface Needs {
   write: boolean;
@@ -25,6 +26,16 @@ export async function preflight(client: Client, needs: Needs, signal: AbortSigna
       problems.push(await checkAllowed(client, permission, verb, lease, signal));
   }
   return problems.filter((problem) => problem !== undefined);
+}
+
+/** The rights that following a CopyPolicy would need besides, where its CRD is installed. */
+export async function policyHindrances(client: Client, signal: AbortSignal): Promise<string[]> {
+  if (await checkServed(client, COPY_POLICIES, signal)) return [];
+  const missing: (string | undefined)[] = [];
+  for (const permission of POLICY_PERMISSIONS)
+    for (const verb of permission.verbs)
+      missing.push(await checkAllowed(client, permission, verb, undefined, signal));
+  return missing.filter((line) => line !== undefined);
 }
 
 function notServed(resource: Resource): string {

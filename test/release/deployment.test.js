@@ -203,6 +203,19 @@ test('check names any one permission that is removed, with a rule that puts it r
   await until('check to pass', async () => (await check()).code === 0);
 });
 
+test('check passes without the rights to a CopyPolicy, and notes them', async () => {
+  const { env } = await podEnvironment();
+  const others = grantsOf('ClusterRole').filter(({ resources }) => resources[0] !== 'copypolicies/status');
+  await setRules('ClusterRole', others);
+  const { code, stderr } = await until('a note', async () => {
+    const result = await cli(['check'], { env });
+    return result.stderr && result;
+  });
+  await setRules('ClusterRole', ofKind('ClusterRole').rules);
+  expect([code, stderr]).toEqual([0, expect.stringMatching(/^note: .* update copypolicies\/status; .*\n$/)]);
+  await until('no note', async () => (await cli(['check'], { env })).stderr === '');
+});
+
 test('without watch it names the rule, stays not ready, and recovers when granted', async () => {
   const { env } = await podEnvironment();
   await t.scene();

@@ -57,6 +57,9 @@ test.each(Object.keys(stored.copies))(
       4,
       [],
     ]);
+    expect(t.controller.logs().filter(({ resource }) => resource === 'copypolicies')).toMatchObject([
+      { advice: expect.stringContaining('resources: ["copypolicies"], verbs: ["list", "watch"]') },
+    ]);
     await t.expectWrites(1, () => t.admin.patch(CSVS, at('default'), { spec: { displayName: 'Tampered' } }), {
       oracle: false,
     });

@@ -20,6 +20,8 @@ export type InformerNotice =
   | { kind: 'listed'; again: boolean; afterOutage: boolean }
   | { kind: 'expired' }
   | { kind: 'failed'; error: unknown }
+  /** We go on without this kind; `stale`, with the objects that were last seen. */
+  | { kind: 'excused'; error: ApiError; stale: boolean }
   /** The store is current again. */
   | { kind: 'resumed' };
 
@@ -129,9 +131,10 @@ export class Informer<T extends Named> {
 
   async #excuse(error: unknown, signal: AbortSignal): Promise<void> {
     const seenAny = !this.store.values().next().done;
-    const excuse =
-      error instanceof ApiError ? await this.options.excuse?.(error, seenAny, signal) : undefined;
+    if (!(error instanceof ApiError)) throw error;
+    const excuse = await this.options.excuse?.(error, seenAny, signal);
     if (!excuse) throw error;
+    this.options.onNotice({ kind: 'excused', error, stale: seenAny && excuse === 'keep' });
     this.#replace(excuse === 'keep' ? this.store : new Store(this.options.storeBy), undefined);
   }
 
