@@ -1,5 +1,5 @@
 import type { CoreV1Event } from '@kubernetes/client-node';
-import { LRUCache } from 'lru-cache';
+import type { LRUCache } from 'lru-cache';
 import { jsonBody, type Client } from '../kube/client/client.ts';
 import type { Clock } from '../kube/clock.ts';
 import { hasCode, isFault, messageOf } from '../kube/errors.ts';
@@ -12,6 +12,7 @@ import { CSV_TYPE, FIELD_MANAGER, keyOf } from '../olm/names.ts';
 import type { Primary } from '../olm/types.ts';
 import { CalledOffError, classifyFailure } from './failures.ts';
 import type { Notify } from './notices.ts';
+import { recentCache } from './recent.ts';
 import type { Guard } from './writer.ts';
 
 const MAX_MESSAGE_LENGTH = 1024;
@@ -19,6 +20,8 @@ const MAX_MESSAGE_LENGTH = 1024;
 const MAX_QUEUED = 5000;
 /** As long as the API server keeps an Event, so that a lasting problem always has one. */
 const REPEAT_AFTER_MS = 3_600_000;
+/** client-go's limit on Events about one object. */
+const LIMIT = { burst: 25, everyMs: 300_000 };
 const RETRY_AFTER_MS = 60_000;
 /** An Event that is there already may be about to expire. */
 const EXISTS_RETRY_MS = 600_000;
@@ -41,9 +44,8 @@ interface Post {
 
 /** Records Events on primaries, one at a time, each once. */
 export class Recorder {
-  // Bounded by size and not by `max`, for which the cache would allocate everything up front.
-  readonly #notBefore = new LRUCache<string, number>({ maxSize: 50_000, sizeCalculation: () => 1 });
-  readonly #limits = new LRUCache<string, TokenBucket>({ maxSize: 10_000, sizeCalculation: () => 1 });
+  readonly #heldBack: LRUCache<string, true>;
+  readonly #limits: LRUCache<string, TokenBucket>;
   readonly #queue: WorkQueue<Post>;
 
   constructor(
@@ -52,6 +54,8 @@ export class Recorder {
     private readonly guard: Guard,
     private readonly notify: Notify,
   ) {
+    this.#heldBack = recentCache(clock, 50_000);
+    this.#limits = recentCache(clock, 10_000);
     this.#queue = new WorkQueue<Post>({
       clock,
       concurrency: 1,
@@ -64,13 +68,18 @@ export class Recorder {
   record({ namespace, name, uid }: Primary, occurrence: Occurrence): void {
     const topic = `${uid} ${occurrence.reason}`;
     const id = `${topic} ${occurrence.key}`;
-    if (this.clock.now() < (this.#notBefore.get(id) ?? -Infinity) || this.#queue.depth >= MAX_QUEUED) return;
-    // client-go's limit on Events about one object: 25 at once, then one in five minutes.
-    const limit = this.#limits.get(topic) ?? new TokenBucket(1 / 300, 25, this.clock);
-    this.#limits.set(topic, limit);
+    if (this.#heldBack.has(id) || this.#queue.depth >= MAX_QUEUED) return;
+    const limit = this.#limits.get(topic) ?? new TokenBucket(1000 / LIMIT.everyMs, LIMIT.burst, this.clock);
+    // By then it is full again.
+    this.#limits.set(topic, limit, { ttl: LIMIT.burst * LIMIT.everyMs });
     if (!limit.tryTake()) return;
-    this.#notBefore.set(id, this.clock.now() + REPEAT_AFTER_MS);
+    this.#heldBack.set(id, true, { ttl: REPEAT_AFTER_MS });
     this.#queue.add({ id, lane: uid, class: 'event', about: { namespace, name, uid }, occurrence });
+  }
+
+  forgetWhatHasExpired(): void {
+    this.#heldBack.purgeStale();
+    this.#limits.purgeStale();
   }
 
   close(): Promise<void> {
@@ -83,14 +92,14 @@ export class Recorder {
       const body = jsonBody(eventOf(post, new Date(this.clock.date())));
       await this.client.json({ method: 'POST', path: pathOf(EVENTS, about.namespace), body, ...this.guard });
     } catch (error) {
-      if (hasCode(error, 409)) this.#notBefore.set(id, this.clock.now() + EXISTS_RETRY_MS);
+      if (hasCode(error, 409)) this.#heldBack.set(id, true, { ttl: EXISTS_RETRY_MS });
       if (hasCode(error, 409) || this.guard.signal?.aborted) return undefined;
       if (!isFault(error) && !(error instanceof CalledOffError)) throw error;
       if (error instanceof CalledOffError || classifyFailure(error) === 'unavailable') {
         this.#queue.pause(Math.min(RETRY_AFTER_MS, (hasCode(error, 429) && error.retryAfterMs) || 1000));
         return { task: post, afterMs: 0 };
       }
-      this.#notBefore.set(id, this.clock.now() + RETRY_AFTER_MS);
+      this.#heldBack.set(id, true, { ttl: RETRY_AFTER_MS });
       const message = `could not record the Event: ${messageOf(error)}`;
       this.notify({
         kind: 'report',

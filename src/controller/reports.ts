@@ -1,4 +1,4 @@
-import { LRUCache } from 'lru-cache';
+import type { LRUCache } from 'lru-cache';
 import type { Clock } from '../kube/clock.ts';
 import { formatDuration } from '../kube/duration.ts';
 import { sourceOf } from '../olm/classify.ts';
@@ -11,6 +11,7 @@ import type { CopyRecord, NamespacedName, Primary } from '../olm/types.ts';
 import type { Informers } from '../view/informers.ts';
 import type { Setback } from './backoff.ts';
 import type { Level, Notify } from './notices.ts';
+import { recentCache } from './recent.ts';
 import type { Occurrence, Recorder } from './recorder.ts';
 import type { CopyTask } from './task.ts';
 
@@ -62,7 +63,7 @@ export function stuckCopies(setbacks: Iterable<[CopyTask, Setback]>, now: number
 export class Reports {
   /** Set while we lead, except in a dry run. */
   recorder: Recorder | undefined;
-  readonly #logged = new LRUCache<string, number>({ maxSize: 50_000, sizeCalculation: () => 1 });
+  readonly #logged: LRUCache<string, true>;
   readonly #holds = new Map<string, { ref: NamespacedName; hold: Hold; since: number }>();
   #takeover: keyof typeof TAKEOVER_STATES = 'off';
 
@@ -70,7 +71,14 @@ export class Reports {
     private readonly clock: Clock,
     private readonly informers: Informers,
     private readonly notify: Notify,
-  ) {}
+  ) {
+    this.#logged = recentCache(clock, 50_000);
+  }
+
+  forgetWhatHasExpired(): void {
+    this.#logged.purgeStale();
+    this.recorder?.forgetWhatHasExpired();
+  }
 
   /** Logs every change of a hold, so that the last word on a primary is its present state. */
   primary({ namespace, name }: NamespacedName): void {
@@ -184,8 +192,8 @@ export class Reports {
   }
 
   #isNews(topic: string, againAfterMs = LOG_AGAIN_MS.other): boolean {
-    if (this.clock.now() - (this.#logged.get(topic) ?? -Infinity) < againAfterMs) return false;
-    this.#logged.set(topic, this.clock.now());
+    if (this.#logged.has(topic)) return false;
+    this.#logged.set(topic, true, { ttl: againAfterMs });
     return true;
   }
 

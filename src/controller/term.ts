@@ -87,6 +87,7 @@ export class Term {
       budget.forgetOldFights();
       deleteCheck.forgetOldReads();
       writer.forgetBodies();
+      reports.forgetWhatHasExpired();
       const stuck = this.stuck();
       if (informers.current) reports.lasting(stuck);
       if (stuck.length > 0) this.#status?.touch();

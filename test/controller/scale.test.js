@@ -1,4 +1,5 @@
 // Work is counted here, not timed: the benchmark has the seconds and the bytes.
+import { LRUCache } from 'lru-cache';
 import { afterEach, expect, test, vi } from 'vitest';
 import { Writer } from '../../src/controller/writer.ts';
 import { ApiError } from '../../src/kube/errors.ts';
@@ -92,6 +93,24 @@ test('a fan-out shares one request body, which is let go afterwards', async () =
   c.addNamespaces(['late']);
   await c.converged();
   expect(bodies().size).toBe(2);
+});
+
+test('hours after an operator has gone, nothing that was said of it is remembered', async () => {
+  c = new MemoryCluster();
+  await c.start();
+  const spy = vi.spyOn(LRUCache.prototype, 'set');
+  c.addNamespaces(['a']);
+  for (const home of ['ops', 'other']) c.install(home, 'x');
+  await c.converged();
+  const { uid } = c.get('other', 'x').metadata;
+  const holding = () =>
+    [...new Set(spy.mock.contexts)].filter((cache) =>
+      cache.dump().some(([key]) => String(key).startsWith(`${uid} `)),
+    );
+  expect(holding()).toHaveLength(3);
+  c.send('DELETE', CSVS, ['other', 'x']);
+  await c.clock.pass(3 * 3_600_000);
+  expect(holding()).toHaveLength(0);
 });
 
 test('a relabelled namespace is checked alone, and a batch of deletes shares one list', async () => {
