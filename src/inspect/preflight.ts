@@ -30,12 +30,12 @@ export async function preflight(client: Client, needs: Needs, signal: AbortSigna
 
 /** The rights that following a CopyPolicy would need besides, where its CRD is installed. */
 export async function policyHindrances(client: Client, signal: AbortSignal): Promise<string[]> {
-  if (await checkServed(client, COPY_POLICIES, signal)) return [];
-  const missing: (string | undefined)[] = [];
+  const answers: (string | undefined)[] = [];
   for (const permission of POLICY_PERMISSIONS)
     for (const verb of permission.verbs)
-      missing.push(await checkAllowed(client, permission, verb, undefined, signal));
-  return missing.filter((line) => line !== undefined);
+      answers.push(await checkAllowed(client, permission, verb, undefined, signal));
+  const missing = answers.filter((line) => line !== undefined);
+  return missing.length === 0 || (await checkServed(client, COPY_POLICIES, signal)) ? [] : missing;
 }
 
 function notServed(resource: Resource): string {
