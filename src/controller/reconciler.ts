@@ -79,6 +79,8 @@ export class Reconciler {
     if (!write || (write.verb === 'delete' && !this.options.backoff.repeat(keyOf(ref), write)))
       this.queue.delete(keyOf(ref));
     if (!write) return this.#needsNoWrite(keyOf(ref), verdict);
+    // A resync in a large fan-out would otherwise leave a discarded task for each copy in V8's old space.
+    if (cause !== 'drift' && this.queue.absorbs(keyOf(ref))) return;
     const home = verdict.kind === 'wanted' ? verdict.primary.namespace : write.seen && sourceOf(write.seen);
     this.queue.add(copyTask(ref, home ?? '', cause, this.options.clock.now()));
   }

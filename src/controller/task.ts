@@ -54,7 +54,8 @@ export function copyTask(
     id: keyOf(ref),
     lane: lanes.memo(keyOf({ namespace: home, name: ref.name })),
     class: CLASS_OF[cause],
-    ref,
+    // Not the caller's: V8 would learn that those live long, and put every one of a pass in its old space.
+    ref: { namespace: ref.namespace, name: ref.name },
     cause,
     since: now,
     drift: cause === 'drift' ? { at: now, manager } : undefined,

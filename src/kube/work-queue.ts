@@ -112,6 +112,13 @@ export class WorkQueue<T extends Task> {
     this.wake();
   }
 
+  /** Whether a task of this id is waiting its turn, and so stands for one that would be merged away. */
+  absorbs(id: string): boolean {
+    const waiting = this.#waiting.has(id);
+    if (waiting) this.options.onNotice?.({ kind: 'merged' });
+    return waiting;
+  }
+
   /** Drops a task that has not started. */
   delete(id: string): void {
     this.#delayed.get(id)?.cancel();

@@ -4,6 +4,7 @@ import { afterEach, expect, test, vi } from 'vitest';
 import { Writer } from '../../src/controller/writer.ts';
 import { ApiError } from '../../src/kube/errors.ts';
 import { NAMESPACES } from '../../src/kube/resource.ts';
+import { WorkQueue } from '../../src/kube/work-queue.ts';
 import { CSVS, GROUPS } from '../../src/olm/names.ts';
 import { Planner } from '../../src/olm/planner.ts';
 import { refusal } from '../simulation/memory-api.js';
@@ -77,6 +78,19 @@ test('2,000 primaries that are held at once get one Event each, one request at a
   expect([c.events('CopiesHeld').length, posts.length, c.reports('CopiesHeld').length, mostAtOnce]).toEqual([
     2000, 2000, 2000, 1,
   ]);
+});
+
+test('a resync makes no second task for the copies that are waiting', async () => {
+  c = new MemoryCluster();
+  c.addNamespaces(names('t', 500));
+  c.install('ops', 'x');
+  await c.start();
+  const { queue, requeue } = c.controller.term;
+  expect(queue.depth).toBeGreaterThan(400);
+  const add = vi.spyOn(WorkQueue.prototype, 'add');
+  requeue.all('resync');
+  await c.converged();
+  expect(add.mock.calls.length).toBeLessThanOrEqual(c.options.concurrency);
 });
 
 test('a fan-out shares one request body, which is let go afterwards', async () => {
