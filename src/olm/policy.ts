@@ -56,9 +56,8 @@ export function departsFromOlm({ rules, labels, annotations }: Policy, global: b
 
 /** Undefined for no globs. */
 export function globMatcher(globs: readonly string[] | undefined): Matcher | undefined {
+  if (!globs?.length) return undefined;
   // Keys are not paths, so * also matches a slash and a leading dot.
-  const matches = globs?.length
-    ? picomatch([...globs], { bash: true, dot: true, fastpaths: false })
-    : undefined;
-  return matches && ((key) => matches(key));
+  const patterns = globs.map((glob) => picomatch.makeRe(glob, { bash: true, dot: true, fastpaths: false }));
+  return (key) => patterns.some((pattern) => pattern.test(key));
 }
