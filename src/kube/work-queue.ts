@@ -1,6 +1,6 @@
 import { Alarm, type Clock } from './clock.ts';
 import type { Backlog } from './lanes.ts';
-import { Pace } from './pace.ts';
+import { Pacer, type Pacing } from './pacer.ts';
 
 export interface Task {
   /** A task never runs twice at once, and runs again if it is added meanwhile. */
@@ -14,8 +14,7 @@ export interface WorkClass<T> {
   readonly backlog: Backlog<T>;
   /** It goes ahead of the others, and one worker is kept for it. */
   readonly urgent?: boolean;
-  /** A lane runs no more of these at once than its pace allows. */
-  readonly paced?: boolean;
+  readonly pacing?: Pacing;
   /** It starts a task only when this is 0, and all such classes together hold half of the workers at most. */
   readonly waitMs?: () => number;
 }
@@ -47,8 +46,6 @@ export interface QueueOptions<T extends Task> {
 
 /** After this many urgent tasks in a row another class has a turn. */
 const URGENT_STREAK = 4;
-/** A task that has run this long may be hung, and no longer counts against its lane's pace. */
-const OVERDUE_MS = 1000;
 
 /** A keyed work queue with a bounded pool, in which no class and no lane can starve another. */
 export class WorkQueue<T extends Task> {
@@ -58,7 +55,7 @@ export class WorkQueue<T extends Task> {
   readonly #running = new Map<string, { task: T; startedAt: number; done?: Promise<void>; again?: T }>();
   readonly #delayed = new Map<string, { task: T; cancel: () => void }>();
   readonly #laneSizes = new Map<string, number>();
-  readonly #paces = new Map<string, Pace>();
+  readonly #pacer: Pacer;
   readonly #alarm: Alarm;
   #pausedUntil = 0;
   #streak = 0;
@@ -67,6 +64,7 @@ export class WorkQueue<T extends Task> {
 
   constructor(private readonly options: QueueOptions<T>) {
     this.#classes = new Set(Object.values<WorkClass<T>>(options.classes));
+    this.#pacer = new Pacer(options.clock);
     this.#alarm = new Alarm(options.clock, () => this.#pump());
   }
 
@@ -168,6 +166,8 @@ export class WorkQueue<T extends Task> {
       this.#waiting.delete(task.id);
       const running: { task: T; startedAt: number; done?: Promise<void> } = { task, startedAt };
       this.#running.set(task.id, running);
+      const { pacing } = this.#classOf(task);
+      if (pacing) this.#pacer.started(task.id, task.lane, pacing);
       running.done = work(task).then((requeue) => this.#finish(task, startedAt, requeue));
     }
   }
@@ -209,29 +209,16 @@ export class WorkQueue<T extends Task> {
     return undefined;
   }
 
-  /** When each of a lane's paced tasks will be overdue, for those that are not yet. */
-  #overdueInMs(lane: string): number[] {
-    return [...this.#running.values()]
-      .filter(({ task }) => task.lane === lane && this.#classOf(task).paced)
-      .map(({ startedAt }) => startedAt + OVERDUE_MS - this.options.clock.now())
-      .filter((ms) => ms > 0);
-  }
-
   #keepsPace(task: T): boolean {
-    const counted = this.#classOf(task).paced ? this.#overdueInMs(task.lane) : [];
-    if (counted.length < (this.#paces.get(task.lane)?.limit ?? 1)) return true;
-    this.#alarm.within(Math.min(...counted));
-    return false;
+    const waitMs = this.#classOf(task).pacing === 'paced' ? this.#pacer.waitMs(task.lane) : 0;
+    if (waitMs > 0) this.#alarm.within(waitMs);
+    return waitMs === 0;
   }
 
   #finish(finished: T, startedAt: number, requeue: Requeue<T> | undefined): void {
     const { clock, onNotice } = this.options;
     const { id, lane } = finished;
-    if (this.#classOf(finished).paced) {
-      const pace = this.#paces.get(lane) ?? new Pace();
-      this.#paces.set(lane, pace);
-      pace.observe(clock.now() - startedAt, this.#overdueInMs(lane).length);
-    }
+    this.#pacer.finished(id);
     const again = this.#running.get(id)?.again;
     this.#running.delete(id);
     onNotice?.({ kind: 'finished', tookMs: clock.now() - startedAt });
@@ -251,7 +238,7 @@ export class WorkQueue<T extends Task> {
     const size = this.laneSize(lane) + by;
     if (size > 0) return void this.#laneSizes.set(lane, size);
     this.#laneSizes.delete(lane);
-    this.#paces.delete(lane);
+    this.#pacer.forget(lane);
     this.options.onNotice?.({ kind: 'laneDrained', lane });
   }
 }

@@ -112,24 +112,37 @@ test('comes back when asked, pauses, and leaves no timer when it closes', async 
   expect([clock.timers, started]).toEqual([0, ['r1', 'r1']]);
 });
 
-/** One lane of paced tasks, on a server that works on so many requests side by side. */
-function pacedOn(server) {
+/** Lanes of paced tasks, on a server that works on so many requests side by side. */
+function pacedOn(server, lanes = ['a']) {
   const clock = new VirtualClock();
   const load = [];
-  let inFlight = 0;
+  const inFlight = { bulk: 0, repair: 0 };
+  const backlog = () => new Lanes(({ lane }) => lane);
   const queue = new WorkQueue({
     clock,
     concurrency: 6,
-    classes: { bulk: { backlog: new Lanes(({ lane }) => lane), paced: true } },
+    classes: {
+      bulk: { backlog: backlog(), pacing: 'paced' },
+      repair: { backlog: backlog(), urgent: true, pacing: 'leading' },
+    },
     merge: (earlier) => earlier,
-    work: async ({ id }) => {
-      load.push(++inFlight);
-      await sleep(server.hangs?.(id) ? 10_000 : 20 * Math.max(1, inFlight / server.cores), undefined, clock);
-      inFlight--;
+    work: async (task) => {
+      inFlight[task.class]++;
+      if (task.class === 'bulk') load.push(inFlight.bulk);
+      const usualMs = 20 * Math.max(1, (inFlight.bulk + inFlight.repair) / server.cores);
+      await sleep(server.takesMs?.(task) ?? usualMs, undefined, clock);
+      inFlight[task.class]--;
     },
   });
-  for (let id = 0; id < 5000; id++) queue.add({ id: String(id), lane: 'a', class: 'bulk' });
-  return { clock, most: () => Math.max(...load.slice(-40)), started: () => load.length };
+  for (const lane of lanes)
+    for (let id = 0; id < 5000; id++) queue.add({ id: lane + id, lane, class: 'bulk' });
+  const repairs = async (count, apartMs) => {
+    for (let id = 0; id < count; id++) {
+      queue.add({ id: `r${id}`, lane: 'r', class: 'repair' });
+      await clock.pass(apartMs);
+    }
+  };
+  return { clock, repairs, most: () => Math.max(...load.slice(-40)), started: () => load.length };
 }
 
 test('a lane takes every worker on a server that keeps up, two on one that does not, and follows a change', async () => {
@@ -147,7 +160,44 @@ test('a lane takes every worker on a server that keeps up, two on one that does 
 });
 
 test('a hung task holds up the rest of its lane for a second at most', async () => {
-  const { clock, started } = pacedOn({ cores: 16, hangs: (id) => id === '0' });
+  const { clock, started } = pacedOn({ cores: 16, takesMs: ({ id }) => (id === 'a0' ? 10_000 : undefined) });
   await clock.pass(2000);
   expect(started()).toBeGreaterThan(100);
+});
+
+test.each([
+  [['a'], 2],
+  [['a', 'b', 'c', 'd', 'e'], 5],
+])('lanes %j go one task at a time while repairs come, and then %i again', async (lanes, workers) => {
+  const { clock, repairs, most } = pacedOn({ cores: 1 }, lanes);
+  await clock.pass(2000);
+  await repairs(30, 100);
+  expect(most()).toBe(1);
+  await clock.pass(2000);
+  expect(most()).toBe(workers);
+});
+
+test('repairs at the start of a lane do not make a saturated server look as if it kept up', async () => {
+  const { clock, repairs, most } = pacedOn({ cores: 1 });
+  await repairs(30, 20);
+  await clock.pass(2000);
+  expect(most()).toBe(2);
+});
+
+test.each([
+  ['a repair a second', {}, 1000, 0.85],
+  ['endless repairs', {}, 20, 0.19],
+  [
+    'endless repairs beside a slow lane',
+    { takesMs: ({ lane }) => (lane === 'b' ? 900 : undefined) },
+    20,
+    0.1,
+  ],
+])('a quick server still gets bulk work done under %s', async (_, server, apartMs, share) => {
+  const { clock, repairs, started } = pacedOn({ cores: 16, ...server }, ['a', 'b']);
+  await clock.pass(1000);
+  const before = started();
+  await repairs(5000 / apartMs, apartMs);
+  const atFullSpeed = (5 * 5000) / 20;
+  expect(started() - before).toBeGreaterThan(share * atFullSpeed);
 });
