@@ -8,6 +8,8 @@ const REVERTS = 25;
 const NEW_NAMESPACES = 7;
 /** Between samples, so that each meets a subject at rest. */
 const GAP_MS = 200;
+/** Between samples in a fan-out, so that it is back at full speed for each. */
+const LONE_GAP_MS = 400;
 
 const filled: Done = (now) => now?.hasStatus === true;
 const changed: Done = (now, before) => now?.version !== before?.version;
@@ -56,6 +58,29 @@ function bulk(done: Done, act: (trial: Trial, primary: NamespacedName) => Promis
 const statusChange = bulk(changed, ({ workload }, primary) =>
   workload.admin.patchStatus(CSVS, primary, { lastTransitionTime: '2025-06-01T00:00:00Z' }),
 );
+
+/** An edit of the first primary fans out, while copies of the others are tampered with one by one. */
+function revertInFanOut(gapMs: number, offset: number): Phase['run'] {
+  return async (trial) => {
+    const [first, ...others] = trial.csvs as [Manifest, ...Manifest[]];
+    if (others.length === 0) return undefined;
+    const { admin, home } = trial.workload;
+    const bulkRefs = trial.refs([first]);
+    return trial.measure(async () => {
+      const written = trial.observer.expect(bulkRefs, changed, trial.signal);
+      const edit = { spec: { displayName: `Edit ${offset}` } };
+      await admin.patch(CSVS, { namespace: home, name: first.metadata.name }, edit);
+      const samples = [];
+      for (const ref of spread(trial.refs(others), REVERTS, offset)) {
+        await trial.pause(gapMs);
+        if (samples.length > 0 && trial.observer.outstanding === 0) break;
+        samples.push(await timed(trial, [ref], reverted, () => tamper(trial, ref)));
+      }
+      await written;
+      return { floorWrites: bulkRefs.length + samples.length, samples };
+    });
+  };
+}
 
 interface Phase {
   /** It needs a subject that watches, which the bare loop does not. */
@@ -133,31 +158,8 @@ export const PHASES = {
       }));
     },
   },
-  'revert-in-fan-out': {
-    reactive: true,
-    // An edit of the first primary fans out, while copies of the others are tampered with one by one.
-    run: async (trial) => {
-      const [first, ...others] = trial.csvs as [Manifest, ...Manifest[]];
-      if (others.length === 0) return undefined;
-      const { admin, home } = trial.workload;
-      const bulkRefs = trial.refs([first]);
-      return trial.measure(async () => {
-        const written = trial.observer.expect(bulkRefs, changed, trial.signal);
-        await admin.patch(
-          CSVS,
-          { namespace: home, name: first.metadata.name },
-          { spec: { displayName: 'Edited again' } },
-        );
-        const samples = [];
-        for (const ref of spread(trial.refs(others), REVERTS, 1)) {
-          samples.push(await timed(trial, [ref], reverted, () => tamper(trial, ref)));
-          if (trial.observer.outstanding === 0) break;
-        }
-        await written;
-        return { floorWrites: bulkRefs.length + samples.length, samples };
-      });
-    },
-  },
+  'revert-in-fan-out': { reactive: true, run: revertInFanOut(0, 1) },
+  'lone-revert-in-fan-out': { reactive: true, run: revertInFanOut(LONE_GAP_MS, 2) },
   uninstall: {
     reactive: false,
     run: bulk(
