@@ -1,6 +1,7 @@
 // Bundles the command, installing dependencies first so that a fresh clone needs no other step.
 import { execFileSync } from 'node:child_process';
 import { chmodSync, mkdirSync, readFileSync, realpathSync, unlinkSync, renameSync, statSync } from 'node:fs';
+import { isBuiltin } from 'node:module';
 
 process.chdir(import.meta.dirname);
 
@@ -46,10 +47,24 @@ const withoutApiClients = {
   },
 };
 
+/** An `import` of one of Node's modules runs all its lazy getters, and that of `node:http` loads a second HTTP client. */
+const requireBuiltins = {
+  name: 'require-builtins',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^[a-z]/ }, ({ kind, path }) =>
+      kind === 'import-statement' && isBuiltin(path) ? { path, namespace: 'builtin' } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
+      contents: `module.exports = require('${path}');`,
+    }));
+  },
+};
+
 /**
  * To a shell this starts Node with our flags, and to Node it is a comment. `env -S` would do, but BusyBox lacks it.
  * Nearly all that we allocate dies at once, yet V8 lets its young generation take 32 MiB, and where memory is
- * plentiful it lets the heap reach four times what is live.
+ * plentiful it lets the heap reach four times what is live. Each thread that optimises code keeps the scratch
+ * memory that it used, so the main thread does that.
  */
 const launcher = `#!/usr/bin/env sh
 ':' //; exec node ${JSON.parse(readFileSync('package.json', 'utf8')).config.nodeFlags} -- "$0" "$@"
@@ -62,7 +77,7 @@ async function bundle(entry, outfile) {
     entryPoints: [entry],
     outfile: draft,
     bundle: true,
-    plugins: [withoutApiClients],
+    plugins: [withoutApiClients, requireBuiltins],
     platform: 'node',
     target: 'node20.19',
     format: 'esm',

@@ -35,6 +35,14 @@ test("as a command it starts Node with V8's flags, and hands its arguments over 
   expect(JSON.parse(stdout)).toEqual([NODE_FLAGS, ['a  b', '', '*']]);
 });
 
+test("it does not load Node's second HTTP client", async () => {
+  const spy = join(scratchDir(), 'spy.cjs');
+  writeFileSync(spy, "process.on('exit', () => console.log(process.moduleLoadList.join()))");
+  const { stdout } = await exec(IMAGE_NODE, ['--require', spy, BUNDLE, '--version']);
+  expect(stdout).toContain('NativeModule https');
+  expect(stdout).not.toContain('undici');
+});
+
 test('check answers for the user and groups that it impersonates', async () => {
   const { code, stdout } = await t.cli('check', '--as=nobody', '-o', 'json');
   expect([code, JSON.parse(stdout).problems[0]]).toEqual([1, expect.stringContaining('missing permission')]);
