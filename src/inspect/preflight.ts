@@ -18,24 +18,32 @@ export async function preflight(client: Client, needs: Needs, signal: AbortSigna
   const problems: (string | undefined)[] = [];
   // One at a time: each is quick, and together they would each open a connection.
   for (const resource of [CSVS, GROUPS]) problems.push(await checkServed(client, resource, signal));
-  for (const permission of PERMISSIONS) {
-    if ((permission.need === 'write' && !needs.write) || (permission.need === 'elect' && !needs.lease))
-      continue;
-    const lease = permission.need === 'elect' ? needs.lease : undefined;
-    for (const verb of permission.verbs)
-      problems.push(await checkAllowed(client, permission, verb, lease, signal));
-  }
+  const needed = PERMISSIONS.filter(
+    ({ need }) => (need !== 'write' || needs.write) && (need !== 'elect' || needs.lease),
+  );
+  problems.push(...(await missingRights(client, needed, needs.lease, signal)));
   return problems.filter((problem) => problem !== undefined);
 }
 
 /** The rights that following a CopyPolicy would need besides, where its CRD is installed. */
 export async function policyHindrances(client: Client, signal: AbortSignal): Promise<string[]> {
-  const answers: (string | undefined)[] = [];
-  for (const permission of POLICY_PERMISSIONS)
-    for (const verb of permission.verbs)
-      answers.push(await checkAllowed(client, permission, verb, undefined, signal));
-  const missing = answers.filter((line) => line !== undefined);
+  const missing = await missingRights(client, POLICY_PERMISSIONS, undefined, signal);
   return missing.length === 0 || (await checkServed(client, COPY_POLICIES, signal)) ? [] : missing;
+}
+
+async function missingRights(
+  client: Client,
+  permissions: readonly Permission[],
+  lease: NamespacedName | undefined,
+  signal: AbortSignal,
+): Promise<string[]> {
+  const answers: (string | undefined)[] = [];
+  for (const permission of permissions) {
+    const object = permission.need === 'elect' ? lease : undefined;
+    for (const verb of permission.verbs)
+      answers.push(await checkAllowed(client, permission, verb, object, signal));
+  }
+  return answers.filter((line) => line !== undefined);
 }
 
 function notServed(resource: Resource): string {
