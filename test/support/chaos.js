@@ -22,7 +22,8 @@ export class Chaos {
   #heal = [];
   #serial = 0;
   #eras = 0;
-  #picked = [];
+  /** How often each copy has been picked. */
+  #picks = new Map();
   #tenants = [];
   #operators = [];
 
@@ -37,7 +38,7 @@ export class Chaos {
     for (const name of old)
       if (await this.admin.get(NAMESPACES, at('', name))) await this.admin.purgeNamespace(name);
     this.versions.clear();
-    this.#picked = [];
+    this.#picks.clear();
     const era = ++this.#eras;
     this.#tenants = ['t0', ...['t1', 't2', 't3'].map((name) => `${name}-${era}`)];
     this.#operators = ['red', 'green', 'blue'].map((name) => sampleCsv(`${name}-${era}`, 2000));
@@ -70,9 +71,9 @@ export class Chaos {
   /** One change. Losing a race with the controller, or picking something that is not there, is a change too. */
   async change({ reals, copies, groups, namespaces }) {
     const { admin, pick, t } = this;
-    const spared = (each) => this.#picked.filter((key) => key === keyOf(each)).length >= PICKS_PER_COPY;
-    const [real, copy] = [pick(reals)?.metadata, pick(copies.filter((each) => !spared(each)))];
-    if (copy) this.#picked.push(keyOf(copy));
+    const picks = (each) => this.#picks.get(keyOf(each)) ?? 0;
+    const [real, copy] = [pick(reals)?.metadata, pick(copies.filter((each) => picks(each) < PICKS_PER_COPY))];
+    if (copy) this.#picks.set(keyOf(copy), picks(copy) + 1);
     const tenant = pick(this.#tenants);
     const stamp = `v${this.#serial++}`;
     const tamper = (change) => copy && admin.patch(CSVS, copy.metadata, change);
