@@ -1,6 +1,6 @@
 import { Alarm, type Clock } from './clock.ts';
 import type { Backlog } from './lanes.ts';
-import { Pacer, type Pacing } from './pacer.ts';
+import { Pacer } from './pacer.ts';
 
 export interface Task {
   /** A task never runs twice at once, and runs again if it is added meanwhile. */
@@ -14,7 +14,8 @@ export interface WorkClass<T> {
   readonly backlog: Backlog<T>;
   /** It goes ahead of the others, and one worker is kept for it. */
   readonly urgent?: boolean;
-  readonly pacing?: Pacing;
+  /** A lane runs no more of these at once than its pace allows, and they make way for urgent tasks. */
+  readonly paced?: boolean;
   /** It starts a task only when this is 0, and all such classes together hold half of the workers at most. */
   readonly waitMs?: () => number;
 }
@@ -166,8 +167,8 @@ export class WorkQueue<T extends Task> {
       this.#waiting.delete(task.id);
       const running: { task: T; startedAt: number; done?: Promise<void> } = { task, startedAt };
       this.#running.set(task.id, running);
-      const { pacing } = this.#classOf(task);
-      if (pacing) this.#pacer.started(task.id, task.lane, pacing);
+      if (this.#classOf(task).urgent) this.#pacer.makeWay();
+      if (this.#classOf(task).paced) this.#pacer.started(task.id, task.lane);
       running.done = work(task).then((requeue) => this.#finish(task, startedAt, requeue));
     }
   }
@@ -186,7 +187,7 @@ export class WorkQueue<T extends Task> {
       if (each.backlog.size === 0 || held((task) => this.#classOf(task).urgent === each.urgent) >= limit)
         continue;
       const workers = held((task) => this.#classOf(task) === each);
-      const waitMs = each.waitMs?.() ?? 0;
+      const waitMs = Math.max(each.waitMs?.() ?? 0, each.paced ? this.#pacer.waitMs() : 0);
       if (waitMs > 0) this.#alarm.within(waitMs);
       if (waitMs > 0 || (each.waitMs && gated >= concurrency / 2)) continue;
       const lead = each.urgent ? (this.#streak < URGENT_STREAK ? -1e6 : 1e6) : 0;
@@ -210,7 +211,7 @@ export class WorkQueue<T extends Task> {
   }
 
   #keepsPace(task: T): boolean {
-    const waitMs = this.#classOf(task).pacing === 'paced' ? this.#pacer.waitMs(task.lane) : 0;
+    const waitMs = this.#classOf(task).paced ? this.#pacer.laneWaitMs(task.lane) : 0;
     if (waitMs > 0) this.#alarm.within(waitMs);
     return waitMs === 0;
   }

@@ -122,8 +122,8 @@ function pacedOn(server, lanes = ['a']) {
     clock,
     concurrency: 6,
     classes: {
-      bulk: { backlog: backlog(), pacing: 'paced' },
-      repair: { backlog: backlog(), urgent: true, pacing: 'leading' },
+      bulk: { backlog: backlog(), paced: true },
+      repair: { backlog: backlog(), urgent: true },
     },
     merge: (earlier) => earlier,
     work: async (task) => {
@@ -171,7 +171,7 @@ test.each([
 ])('lanes %j go one task at a time while repairs come, and then %i again', async (lanes, workers) => {
   const { clock, repairs, most } = pacedOn({ cores: 1 }, lanes);
   await clock.pass(2000);
-  await repairs(30, 100);
+  await repairs(25, 100);
   expect(most()).toBe(1);
   await clock.pass(2000);
   expect(most()).toBe(workers);
@@ -184,20 +184,18 @@ test('repairs at the start of a lane do not make a saturated server look as if i
   expect(most()).toBe(2);
 });
 
-test.each([
-  ['a repair a second', {}, 1000, 0.85],
-  ['endless repairs', {}, 20, 0.19],
-  [
-    'endless repairs beside a slow lane',
-    { takesMs: ({ lane }) => (lane === 'b' ? 900 : undefined) },
-    20,
-    0.1,
-  ],
-])('a quick server still gets bulk work done under %s', async (_, server, apartMs, share) => {
-  const { clock, repairs, started } = pacedOn({ cores: 16, ...server }, ['a', 'b']);
-  await clock.pass(1000);
-  const before = started();
-  await repairs(5000 / apartMs, apartMs);
-  const atFullSpeed = (5 * 5000) / 20;
-  expect(started() - before).toBeGreaterThan(share * atFullSpeed);
-});
+test.each([20, 240, 900, 10_000])(
+  'endless repairs cost a quick lane a third of its speed at most, beside one whose tasks take %i ms',
+  async (slowMs) => {
+    const doneIn10s = async (withRepairs) => {
+      const server = { cores: 16, takesMs: ({ lane }) => (lane === 'b' ? slowMs : undefined) };
+      const { clock, repairs, started } = pacedOn(server, ['a', 'b']);
+      const tenSeconds = () => (withRepairs ? repairs(100, 100) : clock.pass(10_000));
+      await tenSeconds();
+      const before = started();
+      await tenSeconds();
+      return started() - before;
+    };
+    expect(await doneIn10s(true)).toBeGreaterThan((2 / 3) * (await doneIn10s(false)));
+  },
+);
