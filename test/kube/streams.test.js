@@ -136,4 +136,13 @@ describe('the sharing parser', () => {
     const [first, ...later] = [...'abcde'].map(specOf);
     expect([specOf('e') === later.at(-1), specOf('a') === first]).toEqual([true, false]);
   });
+
+  test('forgets a spec that has gone out of use, and keeps one that is met now and then', () => {
+    const { parse } = new SharingParser();
+    const specOf = (name) => parse(Buffer.from(JSON.stringify({ spec: { name } }))).spec;
+    const [gone, rare] = ['gone', 'rare'].map(specOf);
+    for (let count = 1; count <= 5000; count++) specOf(count % 1500 === 0 ? 'rare' : 'common');
+    specOf('new');
+    expect([specOf('gone') === gone, specOf('rare') === rare]).toEqual([false, true]);
+  });
 });

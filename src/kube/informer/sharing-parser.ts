@@ -5,18 +5,22 @@ import { isRecord } from '../resource.ts';
 interface Known {
   bytes: Buffer;
   value: object;
+  /** The number of the look-up that last met it. */
+  metAt: number;
 }
 
 /** Every look-up may go over all of them. */
 const MAX_VALUES = 256;
+/** A value that this many look-ups have not met is out of use. Kept, such values would fill every limit in time. */
+const MAX_IDLE_LOOK_UPS = 2000;
 
 /** The latest values of one field, with their bytes. */
 class RecentValues {
   /** Inside a string the quotes would be escaped, so these bytes always end a key. */
   readonly marker: Buffer;
   /** Newest first. */
-  readonly #known: Known[] = [];
-  #size = 0;
+  #known: Known[] = [];
+  #lookUps = 0;
 
   constructor(
     readonly owner: 'object' | 'metadata',
@@ -29,26 +33,30 @@ class RecentValues {
 
   /** The value that starts at an offset, unless it does not end. */
   valueAt(text: Buffer, start: number): Known | undefined {
+    const metAt = ++this.#lookUps;
     // Each known value is whole JSON, so if the text begins with it, it is the value here.
     for (const known of this.#known) {
       const { bytes } = known;
       const end = start + bytes.length;
-      if (text[end - 1] === bytes[bytes.length - 1] && bytes.compare(text, start, end) === 0) return known;
+      if (text[end - 1] !== bytes[bytes.length - 1] || bytes.compare(text, start, end) !== 0) continue;
+      known.metAt = metAt;
+      return known;
     }
     const end = new JsonScanner(LIMITS.depth).seek(text, start, 0);
     if (end === -1) return undefined;
     // Not from Node's shared pool, of which a small buffer would keep a whole slab alive.
     const bytes = Buffer.alloc(end - start, text.subarray(start, end));
-    const known = { bytes, value: parseJson(bytes) as object };
+    const known = { bytes, value: parseJson(bytes) as object, metAt };
     if (bytes.length <= this.maxSize) this.#keep(known);
     return known;
   }
 
   #keep(known: Known): void {
-    this.#known.unshift(known);
-    this.#size += known.bytes.length;
-    while (this.#size > this.maxSize || this.#known.length > MAX_VALUES)
-      this.#size -= (this.#known.pop() as Known).bytes.length;
+    const inUse = this.#known.filter(({ metAt }) => known.metAt - metAt <= MAX_IDLE_LOOK_UPS);
+    let size = 0;
+    this.#known = [known, ...inUse]
+      .slice(0, MAX_VALUES)
+      .filter(({ bytes }) => (size += bytes.length) <= this.maxSize);
   }
 }
 
