@@ -20,10 +20,13 @@ const t = useCluster();
 async function usage(controller) {
   // Only Linux has these. The count includes standard output and error, and the test's own connections.
   const { stdout } = await exec('ls', ['-l', `/proc/${controller.process.pid}/fd`]);
-  const mib = async (metric) => Number(((await controller.metric(metric)) / 2 ** 20).toFixed(1));
+  // RSS includes pages of Node's binary, which the kernel may take back at any time, and so hide a leak.
+  const status = await exec('cat', [`/proc/${controller.process.pid}/status`]);
+  const mib = (bytes) => Number((bytes / 2 ** 20).toFixed(1));
   return {
-    rssMiB: await mib('process_resident_memory_bytes'),
-    heapMiB: await mib('nodejs_heap_size_used_bytes'),
+    rssMiB: mib(await controller.metric('process_resident_memory_bytes')),
+    anonymousMiB: mib(status.stdout.match(/RssAnon:\s*(\d+)/)?.[1] * 1024),
+    heapMiB: mib(await controller.metric('nodejs_heap_size_used_bytes')),
     sockets: stdout.match(/socket:/g)?.length,
   };
 }
@@ -33,6 +36,7 @@ function extremes(samples) {
   const all = (field) => samples.map((sample) => sample[field]);
   return {
     highestRssMiB: Math.max(...all('rssMiB')),
+    highestAnonymousMiB: Math.max(...all('anonymousMiB')),
     lowestHeapMiB: Math.min(...all('heapMiB')),
     mostSockets: Math.max(...all('sockets')),
   };
