@@ -42,7 +42,7 @@ test('on an existing cluster every phase is at the write floor, and only what it
   const runs = JSON.parse(readFileSync(join(out, 'results.json'), 'utf8')).subjects.map((subject) =>
     Object.values(subject.runs[0]),
   );
-  expect(runs.map((phases) => phases.length)).toEqual([9, 4]);
+  expect(runs.map((phases) => phases.length)).toEqual([10, 4]);
   expect(runs.flat().map(({ writes }) => writes)).toEqual(runs.flat().map(({ floorWrites }) => floorWrites));
   expect(readFileSync(join(out, 'chart.svg'), 'utf8')).toContain('Fan-out time');
 
